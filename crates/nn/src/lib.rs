@@ -1,0 +1,1 @@
+//! Neural network layers, and the choice of kernel that runs them.

@@ -1,0 +1,1 @@
+//! Searches that turn a model's scores into timed tokens.

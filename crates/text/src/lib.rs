@@ -1,0 +1,1 @@
+//! Tokens, text normalisation and error rates.
