@@ -1,1 +1,24 @@
 //! Audio decoding, resampling and features.
+//!
+//! [`AudioStream`] reads a recording of any length in constant memory, and [`read_mono`] reads a
+//! short one whole. `docs/audio.md` lists the formats and the limits.
+
+mod codec;
+mod container;
+mod downmix;
+mod error;
+mod input;
+mod limits;
+mod resample;
+mod sniff;
+mod stream;
+mod timeline;
+
+pub use error::Error;
+pub use limits::{MAX_CHANNELS, SAMPLE_RATES};
+pub use resample::resample;
+pub use sniff::{EXTENSIONS, looks_like_media};
+pub use stream::{AudioStream, Channels, read_mono};
+
+/// Samples as `[channel][frame]`, with at least one channel and all of one length.
+type Block = Vec<Vec<f32>>;
