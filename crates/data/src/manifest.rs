@@ -1,0 +1,106 @@
+//! JSONL manifests with NeMo's keys.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use crate::naming::{self, Clip};
+use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension, locate};
+use crate::{AudioSource, Error, Span, Utterance};
+
+/// A line of a manifest. Scoring needs no audio and transcribing needs no text, so all is optional.
+pub struct Entry<'a> {
+    pub line: Line<'a>,
+    id: Option<String>,
+    audio: Option<PathBuf>,
+    offset: Option<f64>,
+    duration: Option<f64>,
+    pub text: Option<String>,
+    pub predicted_text: Option<String>,
+    pub speaker: Option<String>,
+    language: Option<String>,
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    has_extension(path, &["json", "jsonl", "ndjson", "manifest"]) && !path.is_dir()
+}
+
+pub fn load(path: &Path) -> Result<Vec<Utterance>, Error> {
+    let file = TextFile::read(path)?;
+    let entries = entries(&file)?;
+    let names = names(&entries)?;
+    let divided: HashSet<&PathBuf> =
+        entries.iter().filter(|entry| entry.offset.is_some()).flat_map(|entry| &entry.audio).collect();
+
+    let utterance = |(entry, name): (&Entry, naming::Name)| {
+        let Some(audio) = &entry.audio else {
+            return Err(entry.line.error("there is no `audio_filepath`; add the path of the audio"));
+        };
+        // A duration alone is a rounded note of the length: cutting there could lose the last word.
+        let span = divided.contains(audio).then(|| {
+            let start = entry.offset.unwrap_or(0.0);
+            // NeMo reads a duration of zero as "to the end".
+            Span { start, end: entry.duration.filter(|&length| length > 0.0).map(|length| start + length) }
+        });
+        Ok(Utterance {
+            id: name.utterance,
+            recording: name.recording,
+            audio: AudioSource::File(locate(folder_of(path), audio)),
+            span,
+            channel: None,
+            text: entry.text.clone(),
+            speaker: entry.speaker.clone(),
+            language: entry.language.clone(),
+        })
+    };
+    entries.iter().zip(names).map(utterance).collect()
+}
+
+pub fn entries(file: &TextFile) -> Result<Vec<Entry<'_>>, Error> {
+    let entries = file.lines().map(entry).collect::<Result<Vec<_>, _>>()?;
+    check_unique(entries.iter().filter_map(|entry| Some((entry.id.as_deref()?, entry.line))))?;
+    Ok(entries)
+}
+
+/// The utterance and recording ids of each entry.
+pub fn names(entries: &[Entry]) -> Result<Vec<naming::Name>, Error> {
+    let clips = entries.iter().map(|entry| {
+        let id = entry.id.as_deref();
+        match entry.audio.as_deref().or(id.map(Path::new)) {
+            Some(file) => Ok(Clip { id, file, start: entry.offset.unwrap_or(0.0) }),
+            None => Err(entry.line.error("there is no `audio_filepath` and no `id`; add one")),
+        }
+    });
+    Ok(naming::name(&clips.collect::<Result<Vec<_>, _>>()?))
+}
+
+fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
+    let object: Map<String, Value> = serde_json::from_str(line.text).map_err(|error| {
+        // Each line is parsed alone, so the parser's own line number would mislead.
+        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        line.error(format!("{cause}; write one JSON object per line"))
+    })?;
+
+    // Numbers and strings stand in for each other: tools write `"speaker": 19` and `"offset": "1.5"`.
+    let text = |key: &str| match object.get(key) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.trim().to_owned())),
+        Some(Value::Number(number)) => Ok(Some(number.to_string())),
+        Some(other) => Err(line.error(format!("`{key}` is {other}; write one string or number"))),
+    };
+    let filled = |key: &str| text(key).map(|value| value.filter(|value| !value.is_empty()));
+    let seconds = |key: &str| filled(key)?.map(|value| line.seconds(key, &value)).transpose();
+
+    Ok(Entry {
+        line,
+        id: filled("id")?.map(|id| naming::without_whitespace(&id)),
+        audio: filled("audio_filepath")?.map(PathBuf::from),
+        offset: seconds("offset")?,
+        duration: seconds("duration")?,
+        text: text("text")?,
+        predicted_text: text("pred_text")?,
+        speaker: filled("speaker")?.or(filled("speaker_id")?),
+        language: filled("lang")?.or(filled("language")?).or(filled("source_lang")?),
+    })
+}

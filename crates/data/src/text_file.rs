@@ -1,0 +1,88 @@
+//! What every line-based format shares: decoding, numbered lines, unique ids, times and relative paths.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+/// A decoded file that remembers its path for error messages.
+pub struct TextFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl TextFile {
+    /// Reads UTF-8, or UTF-16 with a byte order mark.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let bytes = fs::read(path).map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
+        let (text, _, had_errors) = encoding_rs::UTF_8.decode(&bytes);
+        let file = Self { path: path.into(), text: text.into_owned() };
+        let is_garbled = |c| c == '\0' || (had_errors && c == char::REPLACEMENT_CHARACTER);
+        if let Some(line) = file.lines().find(|line| line.text.contains(is_garbled)) {
+            return Err(line.error("this is not UTF-8 text; if it is a text file, save it as UTF-8"));
+        }
+        Ok(file)
+    }
+
+    /// The lines that hold anything, trimmed.
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        // Joining files with `cat` leaves byte order marks at the start of later lines.
+        let is_padding = |c: char| c.is_whitespace() || c == '\u{feff}';
+        (self.text.lines().flat_map(|line| line.split('\r')).zip(1..))
+            .map(move |(text, number)| Line { path: &self.path, number, text: text.trim_matches(is_padding) })
+            .filter(|line| !line.text.is_empty())
+    }
+}
+
+/// A line and its place.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    path: &'a Path,
+    number: usize,
+    pub text: &'a str,
+}
+
+impl Line<'_> {
+    pub fn error(&self, problem: impl Into<String>) -> Error {
+        Error::Malformed { path: self.path.into(), line: self.number, problem: problem.into() }
+    }
+
+    /// Parses the field `name` of this line as a time.
+    pub fn seconds(&self, name: &str, value: &str) -> Result<f64, Error> {
+        value.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0).ok_or_else(|| {
+            self.error(format!("the {name} is `{value}`; write seconds, zero or more, such as 12.5"))
+        })
+    }
+}
+
+/// Fails at the first id that an earlier line already has.
+pub fn check_unique<'a>(ids: impl IntoIterator<Item = (&'a str, Line<'a>)>) -> Result<(), Error> {
+    let mut first_lines = HashMap::new();
+    for (id, line) in ids {
+        if let Some(first) = first_lines.insert(id, line.number) {
+            return Err(line.error(format!("the id `{id}` is also on line {first}; rename or remove one")));
+        }
+    }
+    Ok(())
+}
+
+/// The folder that holds `file`.
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether a path that a file in `folder` names leads somewhere from the working directory alone.
+pub fn needs_working_directory(folder: &Path, written: &Path) -> bool {
+    written.is_relative() && !folder.join(written).exists() && written.exists()
+}
+
+/// Looks a path up from `folder`, then from the working directory.
+pub fn locate(folder: &Path, written: &Path) -> PathBuf {
+    if needs_working_directory(folder, written) { written.into() } else { folder.join(written) }
+}
+
+/// Whether `path` ends in one of `extensions`, in any letter case.
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
