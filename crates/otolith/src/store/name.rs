@@ -1,0 +1,79 @@
+//! What a model's name refers to.
+
+use std::path::{Path, PathBuf};
+
+use super::Error;
+
+/// A short name for a model on the Hugging Face hub.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Alias {
+    /// The short name.
+    pub name: &'static str,
+    /// The Hugging Face id that it stands for.
+    pub id: &'static str,
+    /// What the model is for, in a few words.
+    pub summary: &'static str,
+}
+
+/// The model used when none is named.
+pub const DEFAULT_MODEL: &str = "parakeet";
+
+/// Every alias.
+pub const ALIASES: &[Alias] = &[
+    Alias {
+        name: "parakeet",
+        id: "nvidia/parakeet-tdt-0.6b-v3",
+        summary: "25 European languages, punctuated",
+    },
+    Alias { name: "parakeet-ctc", id: "nvidia/parakeet-ctc-0.6b", summary: "English, lower case" },
+];
+
+pub(super) enum Name {
+    Folder(PathBuf),
+    Repo(RepoId),
+}
+
+impl Name {
+    /// An alias wins over a folder of the same name, and a folder over a Hugging Face id.
+    pub fn parse(model: &str) -> Result<Self, Error> {
+        let id = match ALIASES.iter().find(|alias| alias.name == model) {
+            Some(alias) => alias.id,
+            None if Path::new(model).is_dir() => return Ok(Self::Folder(model.into())),
+            None => model,
+        };
+        RepoId::parse(id).map(Self::Repo).ok_or_else(|| Error::UnknownModel { model: model.into() })
+    }
+}
+
+/// `owner/name`, checked so that it is safe in a path and in a URL.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RepoId(String);
+
+impl RepoId {
+    pub fn parse(id: &str) -> Option<Self> {
+        let (owner, name) = id.split_once('/')?;
+        (is_plain(owner) && is_plain(name) && !id.contains("--")).then(|| Self(id.into()))
+    }
+
+    pub fn from_folder_name(folder: &str) -> Option<Self> {
+        Self::parse(&folder.strip_prefix("models--")?.replace("--", "/"))
+    }
+
+    pub fn folder_name(&self) -> String {
+        format!("models--{}", self.0.replace('/', "--"))
+    }
+
+    pub fn alias(&self) -> Option<&'static Alias> {
+        ALIASES.iter().find(|alias| alias.id == self.0)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Whether `name` is one ordinary component of a path or URL.
+pub(super) fn is_plain(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
