@@ -1,6 +1,8 @@
 //! What a recogniser returns. Times are seconds from the start of the recording.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
 
 /// One word, with any punctuation that follows it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -8,10 +10,13 @@ pub struct Word {
     /// The word as written.
     pub word: String,
     /// When it starts.
+    #[serde(serialize_with = "three_decimals")]
     pub start: f64,
     /// When it ends.
+    #[serde(serialize_with = "three_decimals")]
     pub end: f64,
     /// The model's probability for it, from 0 to 1.
+    #[serde(serialize_with = "three_decimals")]
     pub confidence: f32,
 }
 
@@ -19,8 +24,10 @@ pub struct Word {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Segment {
     /// When its first word starts.
+    #[serde(serialize_with = "three_decimals")]
     pub start: f64,
     /// When its last word ends.
+    #[serde(serialize_with = "three_decimals")]
     pub end: f64,
     /// Its words as running text.
     pub text: String,
@@ -32,4 +39,80 @@ pub struct Segment {
     pub channel: Option<usize>,
     /// Its words; never empty.
     pub words: Vec<Word>,
+}
+
+/// All that was said in a recording, or in one utterance of a data set.
+///
+/// [`Transcript::render`] writes it in any output format.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Transcript {
+    /// The id of the file or utterance.
+    pub id: String,
+    /// The recording that it is a part of, where that has another id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
+    /// Seconds of audio.
+    #[serde(serialize_with = "three_decimals")]
+    pub duration: f64,
+    /// The language of most of its words, where known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    /// Its segments as running text.
+    pub text: String,
+    /// In time order.
+    pub segments: Vec<Segment>,
+}
+
+impl Transcript {
+    /// Puts together the transcript of the part `id` of `recording`.
+    pub fn new(id: String, recording: String, duration: f64, segments: Vec<Segment>) -> Self {
+        let mut word_counts = BTreeMap::new();
+        for segment in &segments {
+            if let Some(language) = &segment.language {
+                *word_counts.entry(language).or_insert(0) += segment.words.len();
+            }
+        }
+        let language = word_counts.into_iter().max_by_key(|&(_, count)| count).map(|(code, _)| code.clone());
+        let text = segments.iter().map(|segment| segment.text.as_str()).collect::<Vec<_>>().join(" ");
+        let recording = (recording != id).then_some(recording);
+        Self { id, recording, duration, language, text, segments }
+    }
+}
+
+/// A step in a run. Events come in input order, a part at a time: `Start`, any `Segment`s, `End`.
+#[derive(Debug)]
+pub enum Event {
+    /// A part begins.
+    Start {
+        /// The id of the part.
+        id: String,
+        /// The id of its recording.
+        recording: String,
+        /// How many channels are transcribed apart; 1 when they are mixed.
+        channels: usize,
+    },
+    /// The next segment in time, on any channel.
+    Segment(Segment),
+    /// The part is finished.
+    End {
+        /// Its length in seconds.
+        duration: f64,
+    },
+    /// A recording could not be read, or only in part. This comes after the `End` of whatever was
+    /// readable, and with no `Start` at all if nothing was.
+    Failed {
+        /// The id of the recording.
+        recording: String,
+        /// What went wrong.
+        error: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// More audio is done. This may come at any time.
+    Progress {
+        /// How much more.
+        seconds: f64,
+    },
+}
+
+fn three_decimals<S: Serializer>(value: &(impl Into<f64> + Copy), serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(((*value).into() * 1000.0).round() / 1000.0)
 }

@@ -1,0 +1,221 @@
+//! Writes transcripts as text, JSON, subtitles and Kaldi's tables.
+
+mod ctm;
+mod cues;
+mod json;
+mod kaldi;
+mod subtitles;
+mod txt;
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::transcript::{Event, Segment, Transcript};
+use subtitles::{Dialect, Subtitles};
+
+/// An output format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// Plain text, a segment a line.
+    #[default]
+    Txt,
+    /// A [`Transcript`] a line.
+    Json,
+    /// SubRip subtitles.
+    Srt,
+    /// WebVTT subtitles.
+    Vtt,
+    /// NIST's time-marked words: `<recording> <channel> <start> <duration> <word> <confidence>`.
+    Ctm,
+    /// Kaldi's `text` table: `<id> <text>`.
+    Kaldi,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: [Self; 6] = [Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Ctm, Self::Kaldi];
+
+    /// Its name, which is also its file extension.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Txt => "txt",
+            Self::Json => "json",
+            Self::Srt => "srt",
+            Self::Vtt => "vtt",
+            Self::Ctm => "ctm",
+            Self::Kaldi => "kaldi",
+        }
+    }
+
+    /// The format that a file's extension stands for.
+    pub fn from_path(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_str()?;
+        if extension.eq_ignore_ascii_case("jsonl") { Some(Self::Json) } else { extension.parse().ok() }
+    }
+
+    /// Whether a document in this format can hold only one recording.
+    pub fn is_subtitles(self) -> bool {
+        matches!(self, Self::Srt | Self::Vtt)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// A name that is not that of a [`Format`].
+#[derive(Debug, thiserror::Error)]
+#[error("no format is called '{0}'; choose from {names}", names = Format::ALL.map(Format::name).join(", "))]
+pub struct UnknownFormat(String);
+
+impl FromStr for Format {
+    type Err = UnknownFormat;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let format = Self::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(name));
+        format.ok_or_else(|| UnknownFormat(name.into()))
+    }
+}
+
+impl Transcript {
+    /// This transcript as a whole document.
+    ///
+    /// ```
+    /// use otolith::{Format, Segment, Transcript, Word};
+    ///
+    /// let words = vec![Word { word: "Hello.".into(), start: 0.4, end: 1.6, confidence: 0.98 }];
+    /// let hello = Segment { start: 0.4, end: 1.6, text: "Hello.".into(), language: None, channel: None, words };
+    /// let transcript = Transcript::new("call".into(), "call".into(), 2.0, vec![hello]);
+    /// assert_eq!(transcript.render(Format::Kaldi), "call Hello.\n");
+    /// assert_eq!(transcript.render(Format::Srt), "1\n00:00:00,400 --> 00:00:01,600\nHello.\n\n");
+    /// ```
+    pub fn render(&self, format: Format) -> String {
+        let heading = Heading {
+            id: self.id.clone(),
+            recording: self.recording.as_ref().unwrap_or(&self.id).clone(),
+            channels: self.segments.iter().filter_map(|segment| segment.channel).max().unwrap_or(1),
+        };
+        let (mut layout, mut text) = (layout(format), String::new());
+        for segment in &self.segments {
+            layout.segment(&heading, segment, &mut text);
+        }
+        layout.end_part(&heading, self.duration, &mut text);
+        layout.end_recording(&mut text);
+        text
+    }
+}
+
+/// Writes one document from a stream of [`Event`]s, flushing each piece as soon as it is final.
+///
+/// Subtitles have one timeline, so give each recording a writer of its own.
+pub struct Writer<W> {
+    output: W,
+    layout: Box<dyn Layout>,
+    heading: Option<Heading>,
+}
+
+impl<W: Write> Writer<W> {
+    /// A writer for one recording.
+    pub fn new(format: Format, output: W) -> Self {
+        Self { output, layout: layout(format), heading: None }
+    }
+
+    /// A writer for several recordings: plain text gets ids, which the tables and JSON always have.
+    pub fn with_ids(format: Format, output: W) -> Self {
+        let layout = if format == Format::Txt { Box::new(txt::Txt::with_ids()) } else { layout(format) };
+        Self { output, layout, heading: None }
+    }
+
+    /// Takes the next event. Failures and progress are not results, and are left to the caller.
+    pub fn write(&mut self, event: &Event) -> io::Result<()> {
+        let mut text = String::new();
+        match (event, &self.heading) {
+            (Event::Start { id, recording, channels }, previous) => {
+                if previous.as_ref().is_some_and(|previous| previous.recording != *recording) {
+                    self.layout.end_recording(&mut text);
+                }
+                self.heading =
+                    Some(Heading { id: id.clone(), recording: recording.clone(), channels: *channels });
+            }
+            (Event::Segment(segment), Some(heading)) => self.layout.segment(heading, segment, &mut text),
+            (Event::End { duration }, Some(heading)) => self.layout.end_part(heading, *duration, &mut text),
+            _ => {}
+        }
+        self.emit(&text)
+    }
+
+    /// Writes what was held back, and returns the output.
+    pub fn finish(mut self) -> io::Result<W> {
+        let mut text = String::new();
+        if self.heading.is_some() {
+            self.layout.end_recording(&mut text);
+        }
+        self.emit(&text).map(|()| self.output)
+    }
+
+    fn emit(&mut self, text: &str) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.output.write_all(text.as_bytes())?;
+        self.output.flush()
+    }
+}
+
+/// What is known about a part when it starts.
+struct Heading {
+    id: String,
+    recording: String,
+    channels: usize,
+}
+
+impl Heading {
+    /// The parts of a recording may overlap, so only a whole one is sure to arrive in time order.
+    fn is_whole_recording(&self) -> bool {
+        self.id == self.recording
+    }
+}
+
+/// One format. Each method appends to `out` the text that has become final.
+trait Layout: Send {
+    fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String);
+    fn end_part(&mut self, _part: &Heading, _duration: f64, _out: &mut String) {}
+    fn end_recording(&mut self, _out: &mut String) {}
+}
+
+fn layout(format: Format) -> Box<dyn Layout> {
+    match format {
+        Format::Txt => Box::<txt::Txt>::default(),
+        Format::Json => Box::<json::Json>::default(),
+        Format::Srt => Box::new(Subtitles::new(Dialect::Srt)),
+        Format::Vtt => Box::new(Subtitles::new(Dialect::Vtt)),
+        Format::Ctm => Box::<ctm::Ctm>::default(),
+        Format::Kaldi => Box::<kaldi::Kaldi>::default(),
+    }
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || c.is_control()
+}
+
+/// `text` as one column of a table that is split at whitespace.
+pub(crate) fn table_field(text: &str) -> String {
+    text.replace(is_blank, "_")
+}
+
+fn one_line(text: &str) -> String {
+    text.split(is_blank).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// Shows a reader which channel a line was heard on.
+fn channel_label(channel: Option<usize>) -> String {
+    channel.map(|channel| format!("[ch{channel}] ")).unwrap_or_default()
+}
+
+fn milliseconds(seconds: f64) -> u64 {
+    (seconds * 1000.0).round() as u64
+}

@@ -1,0 +1,37 @@
+//! NIST's time-marked words, ordered by channel and then by time, as `sclite` requires.
+
+use super::{Heading, Layout, Segment, milliseconds, table_field};
+
+#[derive(Default)]
+pub(super) struct Ctm {
+    /// Channel, start and line of the words that a later one may still precede.
+    held: Vec<(usize, u64, String)>,
+}
+
+impl Layout for Ctm {
+    fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String) {
+        let recording = table_field(&part.recording);
+        let channel = segment.channel.unwrap_or(1);
+        for word in &segment.words {
+            let start = milliseconds(word.start);
+            let duration = milliseconds(word.end).saturating_sub(start);
+            let line = format!(
+                "{recording} {channel} {:.3} {:.3} {} {:.3}\n",
+                start as f64 / 1000.0,
+                duration as f64 / 1000.0,
+                table_field(&word.word),
+                word.confidence
+            );
+            if channel == 1 && part.is_whole_recording() {
+                *out += &line;
+            } else {
+                self.held.push((channel, start, line));
+            }
+        }
+    }
+
+    fn end_recording(&mut self, out: &mut String) {
+        self.held.sort_by_key(|&(channel, start, _)| (channel, start));
+        out.extend(self.held.drain(..).map(|(_, _, line)| line));
+    }
+}

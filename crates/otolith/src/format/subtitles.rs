@@ -1,0 +1,159 @@
+//! SubRip and WebVTT: when cues are shown, and how they are written.
+
+use super::cues::{self, Cue, LONGEST_MS, SHORTEST_MS};
+use super::{Heading, Layout, Segment, channel_label, milliseconds};
+use crate::transcript::Word;
+
+/// Seventeen characters a second, a comfortable reading speed.
+const READING_MS_PER_CHARACTER: u64 = 59;
+/// No cue is briefer than this, even if the next has to wait.
+const GLIMPSE_MS: u64 = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Srt,
+    Vtt,
+}
+
+/// Segments pass through `unordered` (parts of a recording only), then `runs`, then `queue`.
+pub(super) struct Subtitles {
+    dialect: Dialect,
+    unordered: Vec<Segment>,
+    runs: Vec<Run>,
+    /// Cues, by start, whose end still depends on what follows on their channel.
+    queue: Vec<(Option<usize>, Cue)>,
+    recording_end_ms: Option<u64>,
+    cues_written: usize,
+    has_header: bool,
+}
+
+/// Segments of one channel that follow each other too quickly to be sure of a cue each.
+struct Run {
+    channel: Option<usize>,
+    words: Vec<Word>,
+    start_ms: u64,
+    open_until_ms: u64,
+}
+
+impl Layout for Subtitles {
+    fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String) {
+        if part.is_whole_recording() {
+            self.push(segment.clone(), out);
+        } else {
+            self.unordered.push(segment.clone());
+        }
+    }
+
+    fn end_part(&mut self, part: &Heading, duration: f64, _out: &mut String) {
+        self.recording_end_ms = part.is_whole_recording().then(|| milliseconds(duration));
+    }
+
+    fn end_recording(&mut self, out: &mut String) {
+        let mut segments = std::mem::take(&mut self.unordered);
+        segments.sort_by(|a, b| a.start.total_cmp(&b.start));
+        for segment in segments {
+            self.push(segment, out);
+        }
+        self.close_runs(|_| true);
+        self.write_until(u64::MAX, out);
+        self.recording_end_ms = None;
+    }
+}
+
+impl Subtitles {
+    pub fn new(dialect: Dialect) -> Self {
+        Self {
+            dialect,
+            unordered: Vec::new(),
+            runs: Vec::new(),
+            queue: Vec::new(),
+            recording_end_ms: None,
+            cues_written: 0,
+            has_header: false,
+        }
+    }
+
+    fn push(&mut self, Segment { start, channel, words, .. }: Segment, out: &mut String) {
+        let start_ms = milliseconds(start);
+        let talks_over =
+            |run: &Run| run.channel == channel && run.words.last().is_some_and(|word| word.start > start);
+        self.close_runs(|run| run.open_until_ms <= start_ms || talks_over(run));
+
+        let open_until_ms = start_ms.saturating_add(SHORTEST_MS);
+        match self.runs.iter_mut().find(|run| run.channel == channel) {
+            Some(run) => {
+                run.words.extend(words);
+                run.open_until_ms = open_until_ms;
+            }
+            None => self.runs.push(Run { channel, words, start_ms, open_until_ms }),
+        }
+        let next_cue_ms = self.runs.iter().map(|run| run.start_ms).fold(start_ms, u64::min);
+        self.write_until(next_cue_ms, out);
+    }
+
+    fn close_runs(&mut self, is_over: impl Fn(&Run) -> bool) {
+        for run in self.runs.extract_if(.., |run| is_over(run)) {
+            let cues = cues::lay_out(&run.words, &channel_label(run.channel));
+            self.queue.extend(cues.into_iter().map(|cue| (run.channel, cue)));
+        }
+        self.queue.sort_by_key(|(_, cue)| cue.start_ms);
+    }
+
+    /// Writes the cues that are over by `next_cue_ms`, before which no new cue can start.
+    fn write_until(&mut self, next_cue_ms: u64, out: &mut String) {
+        if self.dialect == Dialect::Vtt && !std::mem::replace(&mut self.has_header, true) {
+            *out += "WEBVTT\n\n";
+        }
+        while let Some(end_ms) = self.end_of_first().filter(|&end_ms| end_ms <= next_cue_ms) {
+            let (channel, cue) = self.queue.remove(0);
+            self.write(&Cue { end_ms, ..cue }, out);
+            // Where people talk at once on a channel, their cues take turns.
+            for (_, later) in self.queue.iter_mut().filter(|(other, _)| *other == channel) {
+                later.start_ms = later.start_ms.max(end_ms);
+            }
+            self.queue.sort_by_key(|(_, cue)| cue.start_ms);
+        }
+    }
+
+    /// A cue stays until it can have been read, unless the screen is needed or the recording ends.
+    fn end_of_first(&self) -> Option<u64> {
+        let ((channel, cue), later) = self.queue.split_first()?;
+        let after = |duration_ms| cue.start_ms.saturating_add(duration_ms);
+        let characters = cue.lines.iter().map(|line| line.chars().count() as u64).sum::<u64>();
+        let read_ms = after((characters * READING_MS_PER_CHARACTER).clamp(SHORTEST_MS, LONGEST_MS));
+        let limit_ms = match later.iter().find(|(other, _)| other == channel) {
+            Some((_, next)) => next.start_ms.max(cue.end_ms.min(after(SHORTEST_MS))),
+            None => self.recording_end_ms.unwrap_or(u64::MAX).max(cue.end_ms),
+        };
+        Some(read_ms.max(cue.end_ms).min(limit_ms).max(after(GLIMPSE_MS)))
+    }
+
+    fn write(&mut self, cue: &Cue, out: &mut String) {
+        self.cues_written += 1;
+        if self.dialect == Dialect::Srt {
+            *out += &format!("{}\n", self.cues_written);
+        }
+        *out +=
+            &format!("{} --> {}\n", self.dialect.timestamp(cue.start_ms), self.dialect.timestamp(cue.end_ms));
+        for line in &cue.lines {
+            *out += &self.dialect.escape(line);
+            out.push('\n');
+        }
+        out.push('\n');
+    }
+}
+
+impl Dialect {
+    fn timestamp(self, ms: u64) -> String {
+        let point = if self == Self::Srt { ',' } else { '.' };
+        format!("{:02}:{:02}:{:02}{point}{:03}", ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60, ms % 1000)
+    }
+
+    fn escape(self, line: &str) -> String {
+        match self {
+            // SubRip has no escapes, and players take <...> and {...} for markup, so look-alikes stand in.
+            Self::Srt => line.replace('<', "‹").replace('>', "›").replace('{', "(").replace('}', ")"),
+            Self::Vtt => line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        }
+    }
+}
