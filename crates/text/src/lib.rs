@@ -1,1 +1,4 @@
 //! Tokens, text normalisation and error rates.
+
+pub mod normalize;
+pub mod score;

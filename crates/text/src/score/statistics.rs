@@ -1,0 +1,108 @@
+//! How far an error rate can be trusted.
+//!
+//! Errors come in bursts, so whole utterances are resampled, not words. A long utterance is first cut into
+//! blocks; otherwise a recording scored as one line would be a sample of one.
+
+use fastrand::Rng;
+use rayon::prelude::*;
+
+use super::Edit;
+
+const RESAMPLES: usize = 10_000;
+/// The resamples left outside each end of a 95% interval.
+const TAIL: usize = RESAMPLES / 40;
+
+/// A 95% confidence interval, in percent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    /// The lower end.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+/// A paired test of two systems.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Comparison {
+    /// The second error rate minus the first, in percentage points.
+    pub difference: f64,
+    /// Of the difference, by a paired bootstrap.
+    pub confidence_interval: Option<Interval>,
+    /// How often swapping the systems at random within each utterance gives a difference as large, in
+    /// either direction.
+    pub p_value: f64,
+}
+
+/// A stretch of speech that is taken to be independent of the others.
+#[derive(Clone, Copy, Default)]
+pub struct Block {
+    /// Or the difference between two systems' errors.
+    errors: i32,
+    length: i32,
+}
+
+/// Cuts an utterance by its reference alone, so that two systems' blocks pair up.
+pub fn blocks(edits: &[Edit], longest: usize) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let mut block = Block::default();
+    for &edit in edits {
+        if edit.takes_reference() && block.length as usize == longest {
+            blocks.push(std::mem::take(&mut block));
+        }
+        block.length += i32::from(edit.takes_reference());
+        block.errors += i32::from(edit != Edit::Match);
+    }
+    blocks.push(block);
+    blocks
+}
+
+/// The percentile bootstrap, if at least two blocks hold words.
+pub fn interval(blocks: &[Block], seed: u64) -> Option<Interval> {
+    blocks.iter().filter(|block| block.length > 0).nth(1)?;
+    let mut rates = resample(seed, |rng| {
+        loop {
+            // A draw of nothing but empty references has no rate.
+            if let Some(rate) = rate((0..blocks.len()).map(|_| blocks[rng.usize(..blocks.len())])) {
+                return rate;
+            }
+        }
+    });
+    rates.sort_unstable_by(f64::total_cmp);
+    Some(Interval { low: rates[TAIL], high: rates[RESAMPLES - 1 - TAIL] })
+}
+
+pub fn compare(first: &[Block], second: &[Block], seed: u64) -> Comparison {
+    let difference =
+        |(first, second): (&Block, &Block)| Block { errors: second.errors - first.errors, ..*first };
+    let differences: Vec<Block> = first.iter().zip(second).map(difference).collect();
+    Comparison {
+        difference: rate(differences.iter().copied()).unwrap_or(0.0),
+        confidence_interval: interval(&differences, seed),
+        p_value: permutation_test(&differences, seed),
+    }
+}
+
+fn permutation_test(differences: &[Block], seed: u64) -> f64 {
+    let gaps: Vec<i64> =
+        differences.iter().map(|block| block.errors.into()).filter(|&gap| gap != 0).collect();
+    let observed = gaps.iter().sum::<i64>().abs();
+    let swapped =
+        resample(seed, |rng| gaps.iter().map(|&gap| if rng.bool() { gap } else { -gap }).sum::<i64>());
+    let as_large = swapped.iter().filter(|total| total.abs() >= observed).count();
+    // The observed pairing is one of the possible ones, so the answer is never zero.
+    (as_large + 1) as f64 / (RESAMPLES + 1) as f64
+}
+
+fn rate(blocks: impl Iterator<Item = Block>) -> Option<f64> {
+    let (errors, length) = blocks.fold((0, 0), |(errors, length), block| {
+        (errors + i64::from(block.errors), length + i64::from(block.length))
+    });
+    (length > 0).then(|| 100.0 * errors as f64 / length as f64)
+}
+
+/// Each draw has its own generator, so the results do not depend on the number of threads.
+fn resample<T: Send>(seed: u64, draw: impl Fn(&mut Rng) -> T + Sync) -> Vec<T> {
+    let mut parent = Rng::with_seed(seed);
+    let seeds: Vec<u64> = (0..RESAMPLES).map(|_| parent.u64(..)).collect();
+    seeds.into_par_iter().map(|seed| draw(&mut Rng::with_seed(seed))).collect()
+}
