@@ -1,3 +1,68 @@
 //! The otolith command.
 
-fn main() {}
+mod console;
+mod models;
+mod score;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use console::UsageError;
+
+/// Speech recognition on your own hardware
+#[derive(Parser)]
+#[command(name = "otolith", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure the error rate of transcripts
+    Score(score::Args),
+    /// List, download and remove models
+    #[command(subcommand)]
+    Models(models::Command),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        Command::Score(args) => score::run(args),
+        Command::Models(command) => models::run(command),
+        Command::Completions { shell } => print_completions(shell),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::print_error(error.as_ref());
+            ExitCode::from(if is_wrong_call(&error) { 2 } else { 1 })
+        }
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if a write fails, so it does not get the real output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "otolith", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// The reader has all that it wants, as in `otolith ... | head`.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn is_wrong_call(error: &anyhow::Error) -> bool {
+    error.is::<UsageError>()
+        || error.downcast_ref().is_some_and(otolith::store::Error::is_usage)
+}

@@ -1,0 +1,54 @@
+//! The files that a run reads, and so must not write.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use otolith::input::{Recording, Source};
+
+use crate::console::UsageError;
+
+const KALDI_TABLES: [&str; 7] = ["wav.scp", "segments", "text", "utt2spk", "spk2utt", "utt2lang", "utt2dur"];
+
+pub struct Protected<'a> {
+    inputs: &'a [PathBuf],
+    recordings: &'a [Recording],
+    /// Filled only when an output exists already, as a corpus may have a million files.
+    real_paths: OnceCell<HashSet<PathBuf>>,
+}
+
+impl<'a> Protected<'a> {
+    pub fn new(inputs: &'a [PathBuf], recordings: &'a [Recording]) -> Self {
+        Self { inputs, recordings, real_paths: OnceCell::new() }
+    }
+
+    pub fn check(&self, output: &Path) -> Result<(), UsageError> {
+        let is_input = |real: PathBuf| self.real_paths.get_or_init(|| self.find_all()).contains(&real);
+        if output.is_file() && output.canonicalize().is_ok_and(is_input) {
+            return Err(UsageError(format!(
+                "{} is one of the inputs; choose another --output",
+                output.display()
+            )));
+        }
+        Ok(())
+    }
+
+    fn find_all(&self) -> HashSet<PathBuf> {
+        let audio = self.recordings.iter().filter_map(|recording| match &recording.source {
+            Source::File(path) => Some(path.clone()),
+            Source::Stdin => Some("/dev/stdin".into()),
+            _ => None,
+        });
+        let kaldi_folders =
+            self.inputs.iter().filter(|input| otolith_data::is_data(input)).filter_map(|data| {
+                if data.extension().is_some_and(|extension| extension == "scp") {
+                    data.parent()
+                } else {
+                    Some(data)
+                }
+            });
+        let tables = kaldi_folders.flat_map(|folder| KALDI_TABLES.map(|table| folder.join(table)));
+        let all = self.inputs.iter().cloned().chain(audio).chain(tables);
+        all.filter_map(|path| path.canonicalize().ok()).collect()
+    }
+}
