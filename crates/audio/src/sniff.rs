@@ -54,6 +54,7 @@ const SIGNATURES: &[(&[u8], Format)] = &[
     (b"FORM????AIF", Format::Aiff),
     (b"caff\0\x01", Format::Caf),
     (b"fLaC", Format::Flac),
+    (b"OggS????????????????????????Speex", Format::Foreign("Speex")),
     (b"OggS", Format::Ogg),
     (b"????ftyp", Format::Mp4),
     (b"\x1a\x45\xdf\xa3", Format::Matroska),

@@ -87,7 +87,7 @@ impl AudioStream {
 
     /// Reads from a source that cannot seek. Messages call it `name`.
     ///
-    /// MP4 and CAF keep their index anywhere, so they are first copied to a temporary file.
+    /// MP4 and compressed CAF may keep their index last, so they are first copied to a temporary file.
     ///
     /// # Errors
     ///
@@ -139,7 +139,7 @@ impl AudioStream {
     ///
     /// # Errors
     ///
-    /// None so far: damage met on the way is reported by [`next_block`](Self::next_block).
+    /// Damage met on the way is not returned here, but in its turn by [`next_block`](Self::next_block).
     pub fn skip_to(&mut self, position: u64) -> Result<(), Error> {
         self.skip_until = self.skip_until.max(position.min(MAX_POSITION));
         let (frame, produced) = match &self.resampler {

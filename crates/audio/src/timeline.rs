@@ -14,6 +14,8 @@ const BLOCKS_PER_SECOND: u32 = 4;
 const MAX_GAP: u64 = 600;
 /// The most frames that one bad packet can stand for.
 const MAX_PACKET_FRAMES: u64 = 1 << 16;
+/// A few packets at another rate are damaged headers; more in a row are a change of rate.
+const MAX_OFF_RATE_PACKETS: u32 = 16;
 
 pub(crate) struct Timeline {
     track: Track,
@@ -25,13 +27,23 @@ pub(crate) struct Timeline {
     decoded: Block,
     decoded_start: i64,
     decoded_end: i64,
-    /// Whether the next packet continues the latest, or must be placed by its timestamp.
-    anchored: bool,
+    next: Next,
     /// The sum of the ignored timestamp jumps.
     clock_error: i64,
+    off_rate_packets: u32,
     damage: Option<Damage>,
     /// Set once the packets have run out. The error waits here until the audio has been delivered.
     outcome: Option<Result<(), Fault>>,
+}
+
+/// How the next packet relates to the latest.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    /// It opens a stream, so it may reach back by the encoder's delay.
+    Opens,
+    Follows,
+    /// A seek came between, so only its timestamp can place it.
+    Jumps,
 }
 
 struct Damage {
@@ -50,8 +62,9 @@ impl Timeline {
             decoded: Block::new(),
             decoded_start: 0,
             decoded_end: 0,
-            anchored: false,
+            next: Next::Opens,
             clock_error: 0,
+            off_rate_packets: 0,
             damage: None,
             outcome: None,
         })
@@ -82,7 +95,7 @@ impl Timeline {
         match contain_panic(|| self.track.demuxer.seek(frame)) {
             Ok(true) => {
                 self.track.codec.reset();
-                self.anchored = false;
+                self.next = Next::Jumps;
             }
             Ok(false) => {}
             Err(fault) => self.finish(Some(fault)),
@@ -134,36 +147,52 @@ impl Timeline {
     fn place(&mut self, mut packet: Packet) {
         if let Some(codec) = packet.new_codec.take() {
             self.track.codec = *codec;
-            self.anchored = false;
+            self.next = Next::Opens;
         }
-        let usual_frames = self.decoded.first().map_or(0, Vec::len) as u64;
-        let rate = contain_panic(|| Ok(self.track.codec.decode(&packet, &mut self.decoded))).unwrap_or(None);
-        let intact = rate == Some(self.rate) && !self.decoded.is_empty();
-        if let Some(rate) = rate.filter(|&rate| rate != self.rate) {
-            let change = format!("a change of sample rate, from {} to {rate} Hz,", self.rate);
-            return self.finish(Some(Fault::Unsupported(change)));
-        } else if !intact {
-            let frames = if packet.frames > 0 { packet.frames } else { usual_frames };
-            self.decoded = vec![vec![0.0; frames.min(MAX_PACKET_FRAMES) as usize]];
-        } else if self.decoded.len() > self.channels {
-            self.decoded = vec![Downmix::new(self.rate, self.decoded.len()).mix(&self.decoded)];
-        }
+        let intact = match self.decode(&packet) {
+            Ok(intact) => intact,
+            Err(fault) => return self.finish(Some(fault)),
+        };
         let frames = (self.decoded[0].len() as u64).saturating_sub(packet.padding);
         if frames == 0 {
             return;
         }
         self.decoded_start = self.start_of(&packet);
         self.decoded_end = self.decoded_start.saturating_add_unsigned(frames);
-        self.anchored = true;
+        self.next = Next::Follows;
         if !intact {
             self.note_damage(self.decoded_start, frames);
         }
     }
 
+    /// Fills `decoded`, with silence if the packet is bad, and says whether it was good.
+    fn decode(&mut self, packet: &Packet) -> Result<bool, Fault> {
+        let usual_frames = self.decoded.first().map_or(0, Vec::len) as u64;
+        match contain_panic(|| Ok(self.track.codec.decode(packet, &mut self.decoded))) {
+            Ok(Some(rate)) if rate != self.rate => {
+                self.off_rate_packets += 1;
+                if self.off_rate_packets > MAX_OFF_RATE_PACKETS {
+                    return Err(Fault::Unsupported(format!("a change from {} to {rate} Hz", self.rate)));
+                }
+            }
+            Ok(Some(_)) if !self.decoded.is_empty() => {
+                self.off_rate_packets = 0;
+                if self.decoded.len() > self.channels {
+                    self.decoded = vec![Downmix::new(self.rate, self.decoded.len()).mix(&self.decoded)];
+                }
+                return Ok(true);
+            }
+            _ => {}
+        }
+        let frames = if packet.frames > 0 { packet.frames } else { usual_frames };
+        self.decoded = vec![vec![0.0; frames.min(MAX_PACKET_FRAMES) as usize]];
+        Ok(false)
+    }
+
     /// Packets follow each other without a seam, unless a timestamp shows a real gap.
     fn start_of(&mut self, packet: &Packet) -> i64 {
         let stated = packet.start.saturating_sub(self.clock_error);
-        let expected = if self.anchored { self.decoded_end } else { self.position };
+        let expected = if self.next == Next::Jumps { stated.min(self.position) } else { self.decoded_end };
         let gap = stated.saturating_sub(expected);
         if gap > (MAX_GAP * u64::from(self.rate)) as i64 {
             self.clock_error = self.clock_error.saturating_add(gap);
@@ -173,7 +202,7 @@ impl Timeline {
         if is_gap && self.track.timing.gaps_are_damage {
             self.note_damage(expected, gap as u64);
         }
-        if is_gap || !self.anchored { stated } else { expected }
+        if is_gap || (gap < 0 && self.next == Next::Opens) { stated } else { expected }
     }
 
     fn note_damage(&mut self, first_frame: i64, frames: u64) {

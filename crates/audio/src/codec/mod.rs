@@ -23,13 +23,13 @@ pub(crate) struct Codec {
 
 enum Engine {
     Symphonia(Box<dyn AudioDecoder>),
-    Opus(opus::Decoder),
+    Opus(Box<opus::Decoder>),
 }
 
 impl Codec {
     pub fn new(parameters: &AudioCodecParameters) -> Result<Self, Fault> {
         if parameters.codec == id::CODEC_ID_OPUS {
-            let decoder = opus::Decoder::new(parameters)?;
+            let decoder = Box::new(opus::Decoder::new(parameters)?);
             return Ok(Self {
                 rate: opus::RATE,
                 channels: decoder.channels(),
@@ -115,7 +115,7 @@ fn decodable(parameters: &AudioCodecParameters) -> AudioCodecParameters {
                 parameters.extra_data = Some(core.into());
             }
         }
-        // Containers give the stored width, and the decoder wants the expanded one.
+        // QuickTime and Matroska give the stored width, and the decoder wants the expanded one.
         id::CODEC_ID_PCM_MULAW | id::CODEC_ID_PCM_ALAW => {
             (parameters.bits_per_sample, parameters.bits_per_coded_sample) = (None, None);
         }

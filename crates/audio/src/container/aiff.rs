@@ -2,7 +2,6 @@
 
 use std::io::{Seek, SeekFrom};
 
-use symphonia::core::codecs::audio::well_known::CODEC_ID_ADPCM_IMA_QT;
 use symphonia::core::io::{MediaSource, ReadBytes};
 
 use super::Track;
@@ -63,10 +62,7 @@ fn read_layout(input: &mut Input, names_codec: bool) -> Result<Layout, Fault> {
         b"fl64" => pcm(Pcm::Float, 8, ByteOrder::Big),
         b"ulaw" => pcm(Pcm::MuLaw, 1, ByteOrder::Big),
         b"alaw" => pcm(Pcm::ALaw, 1, ByteOrder::Big),
-        b"ima4" => {
-            let block_bytes = 34 * channels as u64;
-            Ok(Layout { codec: CODEC_ID_ADPCM_IMA_QT, rate, channels, block_bytes, block_frames: 64 })
-        }
+        b"ima4" => Ok(Layout::quicktime_adpcm(rate, channels)),
         _ => Err(Fault::Unsupported(format!("AIFF codec '{}'", codec.escape_ascii()))),
     }
 }

@@ -59,6 +59,10 @@ impl Layout {
         Ok(Self::of_samples(codec, bytes, rate, channels))
     }
 
+    pub fn quicktime_adpcm(rate: u32, channels: usize) -> Self {
+        Self { block_frames: 64, ..Self::of_samples(id::CODEC_ID_ADPCM_IMA_QT, 34, rate, channels) }
+    }
+
     fn of_samples(codec: AudioCodecId, bytes: u64, rate: u32, channels: usize) -> Self {
         Self { codec, rate, channels, block_bytes: bytes * channels as u64, block_frames: 1 }
     }
@@ -70,7 +74,8 @@ impl Layout {
     }
 
     fn blocks_per_packet(&self) -> u64 {
-        PACKET_BYTES.div_ceil(self.block_bytes)
+        // A bad ADPCM block silences its whole packet, so it travels alone.
+        if self.block_frames > 1 { 1 } else { PACKET_BYTES.div_ceil(self.block_bytes) }
     }
 }
 

@@ -1,13 +1,16 @@
 //! Splits a file into the packets of its audio track.
 //!
-//! WAV, AIFF and SPHERE are a header and then blocks of one size. Their headers are read here,
-//! because programs that write to a pipe leave false lengths in them. Symphonia reads the rest.
+//! WAV, AIFF, SPHERE and most CAF files are a header and then blocks of one size. Their headers
+//! are read here, because the lengths in them are false when a file is piped or cut off.
+//! Symphonia reads the rest.
 
 mod aiff;
 mod blocks;
-mod edit_list;
+mod caf;
+mod mp4;
 mod packetized;
 mod sphere;
+mod truncation;
 mod wav;
 
 use crate::codec::Codec;
@@ -61,6 +64,7 @@ pub(crate) fn open(mut input: Input) -> Result<Track, Fault> {
     match sniff::identify(&mut input)? {
         Format::Wav => wav::open(input),
         Format::Aiff => aiff::open(input),
+        Format::Caf => caf::open(input),
         Format::Sphere => sphere::open(input),
         Format::Foreign(name) => Err(Fault::Unsupported(name.into())),
         format => packetized::open(input, format),

@@ -8,8 +8,8 @@ use symphonia::core::io::{MediaSource, ReadBytes};
 use symphonia::core::units::Timestamp;
 use symphonia::default::formats as readers;
 
-use super::edit_list::{self, Edit};
-use super::{Demuxer, Packet, Timing, Track};
+use super::mp4::{self, Edit};
+use super::{Demuxer, Packet, Timing, Track, truncation};
 use crate::codec::Codec;
 use crate::error::Fault;
 use crate::input::{self, Input};
@@ -35,11 +35,15 @@ pub(super) fn open(mut input: Input, format: Format) -> Result<Track, Fault> {
         Format::Adts => Box::new(readers::AdtsReader::try_new(input, options)?),
         Format::Caf => Box::new(readers::CafReader::try_new(input, options)?),
         Format::Flac => Box::new(readers::FlacReader::try_new(input, options)?),
-        Format::Matroska => Box::new(readers::MkvReader::try_new(input, options)?),
+        Format::Matroska => {
+            Box::new(readers::MkvReader::try_new(truncation::matroska_stream(input)?, options)?)
+        }
         Format::Ogg => Box::new(readers::OggReader::try_new(input, options)?),
         Format::Mp4 => {
-            edits = edit_list::read(&mut input)?;
+            edits = mp4::edits(&mut input)?;
+            let length = mp4::stated_length(&mut input)?;
             input.rewind()?;
+            let mut input = truncation::with_claimed_length(input, length);
             // The reader expects to stand on the `ftyp` marker.
             input.ignore_bytes(4)?;
             Box::new(readers::IsoMp4Reader::try_new(input, options)?)
@@ -92,6 +96,7 @@ fn timing(
         Format::Mp4 | Format::Matroska => {
             track.duration.map(|ticks| clock.frame(ticks.get() as i64).max(0) as u64)
         }
+        Format::Ogg => track.num_frames.map(|frames| frames.saturating_sub(clock.delay.into())),
         _ => track.num_frames,
     };
     let own = own.filter(|&frames| frames > 0);
@@ -104,7 +109,7 @@ fn timing(
         _ => None,
     };
     let promised = match format {
-        Format::Flac | Format::Caf => own,
+        Format::Flac => own,
         // Only a LAME header, which also gives the delay, has counted the frames.
         Format::Mpeg => track.delay.and(own),
         _ => None,
@@ -124,8 +129,8 @@ struct Clock {
     frames_per_tick: f64,
     /// The frame at tick 0.
     origin: i64,
-    /// Where the first packet starts, if the codec knows better than a rounded timestamp.
-    exact_start: Option<i64>,
+    /// The encoder delay that the codec states.
+    delay: u16,
 }
 
 impl Clock {
@@ -141,8 +146,8 @@ impl Clock {
             Format::Ogg => -delay.saturating_add(track.start_ts.get().max(0)),
             _ => 0,
         };
-        let exact_start = (format == Format::Matroska).then_some(-delay);
-        Self { rate, frames_per_tick, origin, exact_start }
+
+        Self { rate, frames_per_tick, origin, delay: codec.delay() }
     }
 
     fn frames_in(&self, seconds: f64) -> u64 {
@@ -150,8 +155,13 @@ impl Clock {
     }
 
     fn frame(&self, tick: i64) -> i64 {
-        let frame = ((tick as f64 * self.frames_per_tick).round() as i64).saturating_add(self.origin);
-        self.exact_start.filter(|start| start.abs_diff(frame) <= self.frames_in(ROUNDING)).unwrap_or(frame)
+        ((tick as f64 * self.frames_per_tick).round() as i64).saturating_add(self.origin)
+    }
+
+    /// Matroska's timestamps and delay are too rough to place the first packet; the codec knows better.
+    fn snap_to_start(&self, frame: i64) -> i64 {
+        let (start, rounding) = (-i64::from(self.delay), self.frames_in(ROUNDING) as i64);
+        if (start - rounding..=rounding).contains(&frame) { start } else { frame }
     }
 
     fn tick(&self, frame: i64) -> i64 {
@@ -192,6 +202,11 @@ impl Demuxer for Packetized {
                 Ok(Some(packet)) if packet.track_id == self.track_id => break packet,
                 Ok(Some(_)) => {}
                 Ok(None) => return Ok(None),
+                Err(SymphoniaError::IoError(error))
+                    if self.format == Format::Matroska && truncation::is_clean_end(&error) =>
+                {
+                    return Ok(None);
+                }
                 Err(SymphoniaError::ResetRequired) => new_codec = Some(Box::new(self.follow_chain()?)),
                 Err(error) => return Err(error.into()),
             }
@@ -203,7 +218,10 @@ impl Demuxer for Packetized {
             (Format::Mpeg, padding) => (packet.dur, if padding <= self.padding { padding } else { 0 }),
             _ => (packet.block_dur(), 0),
         };
-        let start = self.clock.frame(packet.pts.get());
+        let mut start = self.clock.frame(packet.pts.get());
+        if self.format == Format::Matroska {
+            start = self.clock.snap_to_start(start);
+        }
         let frames = (ticks.get() as f64 * self.clock.frames_per_tick).round() as u64;
         self.reached = start.saturating_add_unsigned(frames.saturating_sub(padding));
         Ok(Some(Packet { data: packet.data, start, frames, padding, new_codec }))

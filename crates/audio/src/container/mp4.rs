@@ -1,4 +1,5 @@
-//! MP4 edit lists, which say what part of a track is the recording. Symphonia does not apply them.
+//! What Symphonia leaves out of MP4: the edit lists, which say what part of a track is the
+//! recording, and the length that the file should have.
 
 use std::collections::HashMap;
 use std::io::{self, Seek, SeekFrom};
@@ -20,7 +21,7 @@ pub(super) struct Edit {
 }
 
 /// The edits by track id. Leaves `input` anywhere.
-pub(super) fn read(input: &mut Input) -> Result<HashMap<u32, Edit>, Fault> {
+pub(super) fn edits(input: &mut Input) -> Result<HashMap<u32, Edit>, Fault> {
     let file = 0..input.byte_len().unwrap_or(0);
     // Recorders write the index last, so a file without one was not finished.
     let movie = find(input, file, &[b"moov"])?.ok_or(Fault::CUT_OFF)?;
@@ -38,22 +39,36 @@ pub(super) fn read(input: &mut Input) -> Result<HashMap<u32, Edit>, Fault> {
     Ok(edits)
 }
 
+/// Where the last box ends, which is past the end of a cut-off file. Leaves `input` anywhere.
+pub(super) fn stated_length(input: &mut Input) -> io::Result<u64> {
+    let mut rest = 0..input.byte_len().unwrap_or(0);
+    while next_box(input, &mut rest)?.is_some() {}
+    Ok(rest.start)
+}
+
+/// Takes the first box off `within`, and stops at its body.
+fn next_box(input: &mut Input, within: &mut Range<u64>) -> io::Result<Option<([u8; 4], Range<u64>)>> {
+    if within.end.saturating_sub(within.start) < 8 {
+        return Ok(None);
+    }
+    input.seek(SeekFrom::Start(within.start))?;
+    let (size, kind) = (input.read_be_u32()?, input.read_quad_bytes()?);
+    let end = match size {
+        0 => within.end,
+        1 => within.start.saturating_add(input.read_be_u64()?),
+        size => within.start + u64::from(size),
+    };
+    within.start = end.clamp(input.pos(), i64::MAX as u64);
+    Ok(Some((kind, input.pos()..within.start)))
+}
+
 /// Follows `path` down through nested boxes, and stops at the body of the last.
 fn find(input: &mut Input, mut within: Range<u64>, path: &[&[u8; 4]]) -> io::Result<Option<Range<u64>>> {
     let Some((&wanted, deeper)) = path.split_first() else { return Ok(Some(within)) };
-    while within.end.saturating_sub(within.start) >= 8 {
-        input.seek(SeekFrom::Start(within.start))?;
-        let (size, kind) = (input.read_be_u32()?, input.read_quad_bytes()?);
-        let end = match size {
-            0 => within.end,
-            1 => within.start.saturating_add(input.read_be_u64()?),
-            size => within.start + u64::from(size),
-        };
-        let body = input.pos()..end.max(input.pos());
+    while let Some((kind, body)) = next_box(input, &mut within)? {
         if &kind == wanted {
             return find(input, body, deeper);
         }
-        within.start = body.end;
     }
     Ok(None)
 }
