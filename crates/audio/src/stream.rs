@@ -2,12 +2,14 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::Block;
 use crate::downmix::Downmix;
 use crate::error::{Error, Fault, Label};
 use crate::input::{self, Input};
 use crate::limits::check_rate;
+use crate::memory;
 use crate::resample::Resampler;
 use crate::timeline::Timeline;
 
@@ -99,6 +101,15 @@ impl AudioStream {
         channels: Channels,
     ) -> Result<Self, Error> {
         Self::new(Label::of_reader(name), input::from_reader(reader), rate, channels)
+    }
+
+    /// Reads mono samples, from -1 to 1 at `own_rate` hertz, that are already in memory.
+    ///
+    /// # Errors
+    ///
+    /// If either rate is outside [`SAMPLE_RATES`](crate::SAMPLE_RATES).
+    pub fn from_samples(samples: Arc<[f32]>, own_rate: u32, rate: u32) -> Result<Self, Error> {
+        Self::from_reader("the samples", Box::new(memory::as_wav(samples, own_rate)), rate, Channels::Mix)
     }
 
     fn new(label: Label, input: Input, rate: u32, channels: Channels) -> Result<Self, Error> {

@@ -3,8 +3,10 @@
 mod console;
 mod models;
 mod score;
+mod transcribe;
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -17,10 +19,16 @@ use console::UsageError;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    /// How many threads to compute on [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Turn speech into text, with a time for every word
+    Transcribe(transcribe::Args),
     /// Measure the error rate of transcripts
     Score(score::Args),
     /// List, download and remove models
@@ -35,7 +43,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    if let Some(threads) = cli.threads {
+        otolith::set_threads(threads);
+    }
     let outcome = match cli.command {
+        Command::Transcribe(args) => transcribe::run(args),
         Command::Score(args) => score::run(args),
         Command::Models(command) => models::run(command),
         Command::Completions { shell } => print_completions(shell),
@@ -64,5 +76,6 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 fn is_wrong_call(error: &anyhow::Error) -> bool {
     error.is::<UsageError>()
+        || error.downcast_ref().is_some_and(otolith::Error::is_usage)
         || error.downcast_ref().is_some_and(otolith::store::Error::is_usage)
 }

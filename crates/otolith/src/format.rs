@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use self::cues::ends_sentence;
 use crate::transcript::{Event, Segment, Transcript};
 use subtitles::{Dialect, Subtitles};
 

@@ -1,10 +1,35 @@
 //! Speech recognition on your own hardware.
+//!
+//! The model is downloaded on first use.
+//!
+//! ```
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+//! let transcriber = otolith::Transcriber::new(otolith::Options::default())?;
+//! let transcript = transcriber.transcribe_file("samples/austen-0930.wav")?;
+//! assert_eq!(transcript.text, "He might even have been made amiable himself.");
+//! let subtitles = transcript.render(otolith::Format::Srt);
+//! assert!(subtitles.starts_with("1\n00:00:00,"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Transcriber::run`] takes many recordings at once, which is faster, and reports results as
+//! they are ready.
 
+mod error;
 pub mod format;
 pub mod input;
+mod pipeline;
 pub mod store;
+mod transcriber;
 mod transcript;
 
+pub use error::Error;
 pub use format::Format;
 pub use input::Recording;
-pub use transcript::{Event, Segment, Transcript, Word};
+pub use otolith_nn::Precision;
+pub use otolith_text::Word;
+pub use transcriber::{ChannelMode, Options, Status, Transcriber, set_threads};
+pub use transcript::{Event, Segment, Transcript};
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

@@ -1,1 +1,4 @@
-//! Searches that turn a model's scores into timed tokens.
+//! Searches that turn a model's scores into timed tokens. They know nothing of tensors.
+
+pub mod ctc;
+pub mod transducer;

@@ -2,3 +2,7 @@
 
 pub mod normalize;
 pub mod score;
+pub mod vocabulary;
+mod word;
+
+pub use word::{Word, three_decimals};

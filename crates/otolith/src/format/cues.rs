@@ -4,7 +4,7 @@
 //! programming finds the cheapest way to lay out a run of words.
 
 use super::{milliseconds, one_line};
-use crate::transcript::Word;
+use crate::Word;
 
 const LINE_CHARACTERS: usize = 42;
 /// A cue is not stretched past this, and its words may take longer only if there is just one.
@@ -111,7 +111,7 @@ fn tokenize(words: &[Word], widest: usize) -> Vec<Token> {
                 characters: piece.len(),
                 start_ms: time_at(index * widest),
                 end_ms: time_at(index * widest + piece.len()),
-                ends_sentence: ends_with(&text, ".?!…。？！") && !is_among(&text, TITLES),
+                ends_sentence: ends_sentence(&text),
                 text,
                 ..Token::default()
             });
@@ -123,6 +123,10 @@ fn tokenize(words: &[Word], widest: usize) -> Vec<Token> {
         tokens[next - 1].break_after_cost = break_cost(&tokens[next - 1], &tokens[next]);
     }
     tokens
+}
+
+pub(crate) fn ends_sentence(word: &str) -> bool {
+    ends_with(word, ".?!…。？！") && !is_among(word, TITLES)
 }
 
 fn break_cost(before: &Token, after: &Token) -> f64 {

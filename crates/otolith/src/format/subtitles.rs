@@ -2,7 +2,7 @@
 
 use super::cues::{self, Cue, LONGEST_MS, SHORTEST_MS};
 use super::{Heading, Layout, Segment, channel_label, milliseconds};
-use crate::transcript::Word;
+use crate::Word;
 
 /// Seventeen characters a second, a comfortable reading speed.
 const READING_MS_PER_CHARACTER: u64 = 59;

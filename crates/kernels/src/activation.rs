@@ -1,0 +1,80 @@
+//! Element-wise nonlinearities.
+
+use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
+use rten_simd::{Isa, Simd, SimdUnaryOp};
+
+/// A function applied to each output of a layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Activation {
+    /// `x`
+    #[default]
+    Identity,
+    /// `max(x, 0)`
+    Relu,
+    /// `x * sigmoid(x)`, also called Swish.
+    Silu,
+}
+
+impl Activation {
+    #[inline(always)]
+    pub(crate) fn apply<I: Isa>(self, isa: I, x: I::F32) -> I::F32 {
+        match self {
+            Self::Identity => x,
+            Self::Relu => isa.f32().max(x, isa.f32().zero()),
+            Self::Silu => gate(isa, x, x),
+        }
+    }
+}
+
+/// `x * sigmoid(by)`
+#[inline(always)]
+pub(crate) fn gate<I: Isa>(isa: I, x: I::F32, by: I::F32) -> I::F32 {
+    let ops = isa.f32();
+    ops.div(x, ops.add(ops.one(), exp(isa, ops.min(ops.neg(by), ops.splat(EXP_RANGE)))))
+}
+
+#[inline(always)]
+pub(crate) fn tanh<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    rten_vecmath::Tanh {}.eval(isa, x)
+}
+
+/// Keeps results, and their products with ordinary values, clear of slow subnormal numbers.
+const EXP_RANGE: f32 = 60.0;
+
+/// `e^x` for `x` up to 60, within 4e-6 of it relatively; anything below -60 counts as -60.
+/// Half the work of a general one, which must handle overflow and the last bit.
+#[inline(always)]
+pub(crate) fn exp<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    // A least-squares fit of 2^f on [-0.5, 0.5], highest power first.
+    const POWER_OF_TWO: [f32; 6] =
+        [1.321_867_7e-3, 9.671_708e-3, 5.550_893e-2, 0.240_222_38, 0.693_146_9, 1.0];
+    let ops = isa.f32();
+    let (x, log2_e) = (ops.max(x, ops.splat(-EXP_RANGE)), ops.splat(std::f32::consts::LOG2_E));
+    let rounded = ops.mul_add(x, log2_e, ops.splat(ROUNDER));
+    let fraction = ops.mul_add(x, log2_e, ops.sub(ops.splat(ROUNDER), rounded));
+    let mut power = ops.splat(POWER_OF_TWO[0]);
+    for coefficient in &POWER_OF_TWO[1..] {
+        power = ops.mul_add(power, fraction, ops.splat(*coefficient));
+    }
+    let exponent = isa.i32().shift_left::<23>(rounded.reinterpret_cast());
+    isa.i32().add(power.reinterpret_cast(), exponent).reinterpret_cast()
+}
+
+/// Adding this to a small float leaves its nearest integer in the low bits.
+pub(crate) const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cpu;
+
+    #[test]
+    fn exp_keeps_its_stated_error() {
+        for cpu in Cpu::available() {
+            for x in (-60_000..=60_000).map(|i| i as f32 / 1000.0) {
+                let got = dispatch!(cpu, |isa| exp(isa, isa.f32().splat(x)).to_array()[0]);
+                assert!((f64::from(got) / f64::from(x).exp() - 1.0).abs() < 4e-6, "{cpu:?}: e^{x} = {got}");
+            }
+        }
+    }
+}

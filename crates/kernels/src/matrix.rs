@@ -1,0 +1,163 @@
+//! Views of, and storage for, row-major matrices.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+
+use bytemuck::Pod;
+
+/// A borrowed row-major matrix, whose rows may lie further apart than they are long.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    data: &'a [f32],
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+impl<'a> Matrix<'a> {
+    /// Views `data` as rows of `columns` values.
+    pub fn new(data: &'a [f32], columns: usize) -> Self {
+        assert!(
+            columns > 0 && data.len().is_multiple_of(columns),
+            "{} values in rows of {columns}",
+            data.len()
+        );
+        Self { data, rows: data.len() / columns, columns, stride: columns }
+    }
+
+    /// The number of rows.
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    /// The length of a row.
+    pub fn columns(self) -> usize {
+        self.columns
+    }
+
+    /// One row.
+    #[inline(always)]
+    pub fn row(self, index: usize) -> &'a [f32] {
+        &self.data[index * self.stride..][..self.columns]
+    }
+
+    /// A rectangle of this matrix.
+    pub fn slice(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows && columns.end <= self.columns);
+        let data = self.data.get(rows.start * self.stride + columns.start..).unwrap_or_default();
+        Self { data, rows: rows.len(), columns: columns.len(), stride: self.stride }
+    }
+}
+
+/// A matrix that several threads fill at once, each its own rectangle.
+#[derive(Clone, Copy)]
+pub(crate) struct Output<'a> {
+    start: *mut f32,
+    stride: usize,
+    data: PhantomData<&'a mut [f32]>,
+}
+
+// SAFETY: it is only an address; whoever writes through it promises to be the only one who does.
+unsafe impl Send for Output<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Output<'_> {}
+
+impl<'a> Output<'a> {
+    pub fn new(data: &'a mut [f32], stride: usize) -> Self {
+        Self { start: data.as_mut_ptr(), stride, data: PhantomData }
+    }
+
+    /// The matrix whose top left corner is at this position.
+    #[inline(always)]
+    pub fn at(self, row: usize, column: usize) -> Self {
+        Self { start: self.start.wrapping_add(row * self.stride + column), ..self }
+    }
+
+    #[inline(always)]
+    pub fn as_ptr(self) -> *mut f32 {
+        self.start
+    }
+}
+
+const CACHE_LINE: usize = 64;
+
+/// Values that start on a cache line, so that no vector load straddles two.
+#[derive(Debug, Default)]
+pub struct Buffer<T = f32> {
+    storage: Vec<T>,
+    start: usize,
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(crate) fn zeroed(len: usize) -> Self {
+        let mut storage = vec![T::zeroed(); len + CACHE_LINE / size_of::<T>()];
+        let start = storage.as_ptr().align_offset(CACHE_LINE);
+        storage.truncate(start + len);
+        Self { storage, start }
+    }
+
+    /// The allocation, and the index in it of the first value. The values run to its end.
+    pub fn into_parts(self) -> (Vec<T>, usize) {
+        (self.storage, self.start)
+    }
+}
+
+impl Buffer {
+    /// A matrix that `fill` writes, with no pass to clear it first.
+    ///
+    /// # Safety
+    /// `fill` must write every value, and read none before writing it.
+    pub(crate) unsafe fn filled(rows: usize, columns: usize, fill: impl FnOnce(Output)) -> Self {
+        let mut storage = Vec::<f32>::with_capacity(rows * columns + CACHE_LINE / size_of::<f32>());
+        let start = storage.as_ptr().align_offset(CACHE_LINE);
+        storage.resize(start, 0.0);
+        fill(Output {
+            start: storage.spare_capacity_mut().as_mut_ptr().cast(),
+            stride: columns,
+            data: PhantomData,
+        });
+        // SAFETY: the capacity suffices, and the caller has written the values.
+        unsafe { storage.set_len(start + rows * columns) };
+        Self { storage, start }
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.storage[self.start..]
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.storage[self.start..]
+    }
+}
+
+impl<T: Pod> AsRef<[u8]> for Buffer<T> {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+}
+
+/// The rows of each sequence of a batch.
+pub(crate) fn sequences(lengths: &[usize], rows: usize) -> Vec<Range<usize>> {
+    assert_eq!(lengths.iter().sum::<usize>(), rows, "the lengths must cover the batch");
+    let mut end = 0;
+    lengths
+        .iter()
+        .map(|length| {
+            end += length;
+            end - length..end
+        })
+        .collect()
+}
+
+/// `range` in pieces of `size`; the last may be shorter.
+pub(crate) fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+}

@@ -1,0 +1,146 @@
+//! One thread's rectangle of a product: tiles, each finished while it is still in cache.
+
+use std::ops::Range;
+
+use rten_simd::ops::{BitOps, NumOps, ToFloat};
+use rten_simd::{Isa, Simd};
+
+use super::packed::PANEL;
+use super::tile::{self, Kernel, Sums, TILE_COLUMNS, TILE_ROWS, Tile};
+use super::{PackedMatrix, PackedRows, Precision};
+use crate::matrix::{Output, pieces};
+use crate::{Activation, Cpu};
+
+/// What becomes of each sum, after its bias.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Finish {
+    pub activation: Activation,
+    /// Add this multiple of the result to the output, instead of replacing it.
+    pub add: Option<f32>,
+}
+
+/// `left · rightᵀ`, of which any rectangle can be asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Product<'a> {
+    cpu: Cpu,
+    kernel: Kernel,
+    left: &'a PackedRows,
+    right: &'a PackedMatrix,
+    finish: Finish,
+}
+
+impl<'a> Product<'a> {
+    pub fn new(cpu: Cpu, left: &'a PackedRows, right: &'a PackedMatrix, finish: Finish) -> Self {
+        assert!(left.fits(right));
+        Self { cpu, kernel: tile::kernel(cpu, right.precision()), left, right, finish }
+    }
+
+    /// Writes a rectangle to `out`, as rows that start `stride` apart.
+    pub fn write_to(self, rows: Range<usize>, columns: Range<usize>, out: &mut [f32], stride: usize) {
+        assert!(columns.len() <= stride && rows.len() * stride <= out.len());
+        // SAFETY: `out` was just found large enough, and is borrowed mutably.
+        unsafe { self.write(rows, columns, Output::new(out, stride)) }
+    }
+
+    /// Writes a rectangle, whose columns start at a panel, to the corner of `out`.
+    ///
+    /// # Safety
+    /// That part of `out` must exist and be this thread's alone; and be initialised, to be added to.
+    pub unsafe fn write(self, rows: Range<usize>, columns: Range<usize>, out: Output) {
+        assert!(rows.end <= self.left.affine.len() && columns.end <= self.right.outputs());
+        assert!(columns.start.is_multiple_of(PANEL));
+        // SAFETY: the operands were just checked, and the caller vouches for the output.
+        dispatch!(self.cpu, |isa| unsafe { self.tiles(isa, rows, columns, out) })
+    }
+
+    #[inline(always)]
+    unsafe fn tiles<I: Isa>(self, isa: I, all_rows: Range<usize>, all_columns: Range<usize>, out: Output) {
+        let (words, (panels, per_column)) = (self.right.words(), self.right.parts());
+        let mut sums = Sums([[0; TILE_COLUMNS]; TILE_ROWS]);
+        // Weights come from main memory. Fetch the next columns' evenly while these are in use.
+        let ahead_step = (4 * TILE_COLUMNS).div_ceil(all_rows.len().div_ceil(TILE_ROWS).max(1)).min(64);
+        for columns in pieces(all_columns.clone(), TILE_COLUMNS) {
+            let right = panels[columns.start * words..].as_ptr();
+            let mut ahead = right.wrapping_add(TILE_COLUMNS * words).cast::<u8>();
+            let per_column = per_column.map(|values| values[columns.start..].as_ptr());
+            for rows in pieces(all_rows.clone(), TILE_ROWS) {
+                let out = out.at(rows.start - all_rows.start, columns.start - all_columns.start);
+                for row in 0..rows.len() {
+                    for panel in 0..TILE_COLUMNS / PANEL {
+                        tile::prefetch(out.at(row, panel * PANEL).as_ptr().cast());
+                    }
+                }
+                let tile = Tile {
+                    left: self.left.words[rows.start * self.left.stride..].as_ptr().cast(),
+                    left_stride: self.left.stride,
+                    rows: rows.len(),
+                    right: right.cast(),
+                    panels: columns.len().div_ceil(PANEL),
+                    words,
+                    ahead,
+                    ahead_step,
+                };
+                ahead = ahead.wrapping_add(ahead_step * words);
+                let store = Store { sums: &mut sums, per_column, rows, columns: columns.len(), out };
+                // SAFETY: `write` checked the ranges, and both operands are padded to whole words and panels.
+                unsafe {
+                    (self.kernel)(&tile, store.sums);
+                    // A copy of the loop for each, with no branch inside.
+                    match self.finish.activation {
+                        Activation::Identity => self.store(isa, store, Activation::Identity),
+                        Activation::Relu => self.store(isa, store, Activation::Relu),
+                        Activation::Silu => self.store(isa, store, Activation::Silu),
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<I: Isa>(self, isa: I, store: Store, activation: Activation) {
+        let ops = isa.f32();
+        let integers = self.right.precision() == Precision::Int8;
+        let affine = &self.left.affine[store.rows];
+        // SAFETY: per-column values are padded to whole panels, and the mask keeps to the output's columns.
+        unsafe {
+            for column in (0..store.columns).step_by(ops.len()) {
+                let [scales, sums, biases] = store.per_column;
+                let (scale, sum) = (ops.load_ptr(scales.add(column)), ops.load_ptr(sums.add(column)));
+                let bias = ops.load_ptr(biases.add(column));
+                let whole = column + ops.len() <= store.columns;
+                for (row, (affine, raw)) in affine.iter().zip(&store.sums.0).enumerate() {
+                    let raw = isa.i32().load_ptr(raw.as_ptr().add(column));
+                    let value = if integers {
+                        let offset = ops.mul_add(ops.splat(affine.base), sum, bias);
+                        ops.mul_add(isa.i32().to_float(raw), ops.mul(ops.splat(affine.scale), scale), offset)
+                    } else {
+                        ops.add(raw.reinterpret_cast(), bias)
+                    };
+                    let (mut value, out) = (activation.apply(isa, value), store.out.at(row, column).as_ptr());
+                    if whole {
+                        if let Some(factor) = self.finish.add {
+                            value = ops.mul_add(value, ops.splat(factor), ops.load_ptr(out));
+                        }
+                        ops.store_ptr(value, out);
+                    } else {
+                        let mask = ops.first_n_mask(store.columns - column);
+                        if let Some(factor) = self.finish.add {
+                            value = ops.mul_add(value, ops.splat(factor), ops.load_ptr_mask(out, mask));
+                        }
+                        ops.store_ptr_mask(value, out, mask);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A computed tile, and where it goes.
+struct Store<'a> {
+    sums: &'a mut Sums,
+    /// The scales, sums and biases of its columns.
+    per_column: [*const f32; 3],
+    rows: Range<usize>,
+    columns: usize,
+    out: Output<'a>,
+}

@@ -1,0 +1,126 @@
+//! Matrix products with a prepacked right-hand side, in three precisions.
+//!
+//! Both sides are stored as 32-bit *words* of consecutive values along the summed dimension: four
+//! int8, two bf16 or one f32. That is what the dot-product instructions take, so one tile loop and
+//! one layout serve every precision and instruction set.
+
+#[cfg(target_arch = "aarch64")]
+mod arm;
+mod block;
+mod encode;
+mod packed;
+mod tile;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::{fmt, str::FromStr};
+
+use rayon::prelude::*;
+
+pub(crate) use self::block::{Finish, Product};
+pub(crate) use self::encode::PackedRows;
+pub(crate) use self::packed::PANEL;
+pub use self::packed::PackedMatrix;
+use self::tile::TILE_COLUMNS;
+pub(crate) use self::tile::TILE_ROWS;
+use crate::matrix::{Output, pieces};
+use crate::{Activation, Buffer, Cpu, LayerNorm, Matrix};
+
+/// The number format of matrix products. Everything between products is f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// Eight-bit integers, with a scale for each output and for each frame.
+    Int8,
+    /// The top 16 bits of an f32.
+    Bf16,
+    /// Single-precision floats.
+    F32,
+}
+
+impl Precision {
+    /// Every precision, fastest first.
+    pub const ALL: [Self; 3] = [Self::Int8, Self::Bf16, Self::F32];
+
+    /// The words that hold `values` values.
+    fn words(self, values: usize) -> usize {
+        values.div_ceil(match self {
+            Self::Int8 => 4,
+            Self::Bf16 => 2,
+            Self::F32 => 1,
+        })
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Int8 => "int8",
+            Self::Bf16 => "bf16",
+            Self::F32 => "f32",
+        })
+    }
+}
+
+impl FromStr for Precision {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let named = Self::ALL.into_iter().find(|precision| precision.to_string().eq_ignore_ascii_case(name));
+        named.ok_or_else(|| format!("{name:?} is not a precision; choose int8, bf16 or f32"))
+    }
+}
+
+/// `activation(norm(x) · weightsᵀ + bias)`, in one pass over the input and one over the output.
+#[derive(Clone, Copy, Debug)]
+pub struct Linear<'a> {
+    /// Applied to the input first.
+    pub norm: Option<LayerNorm<'a>>,
+    /// The weights and the bias.
+    pub weights: &'a PackedMatrix,
+    /// Applied to the output.
+    pub activation: Activation,
+}
+
+/// Rows that share one pass over the weights. More would not stay in the second-level cache.
+const BLOCK_ROWS: usize = 86 * TILE_ROWS;
+/// Words of weights, times rows, that are worth handing to another thread.
+const TASK_WORK: usize = 1 << 17;
+
+impl Linear<'_> {
+    /// `[rows, inputs]` to `[rows, outputs]`.
+    pub fn apply(self, cpu: Cpu, x: Matrix) -> Buffer {
+        let finish = Finish { activation: self.activation, ..Finish::default() };
+        // SAFETY: `run` writes all of an output of this shape, and reads it only to add to it.
+        unsafe { Buffer::filled(x.rows(), self.weights.outputs(), |out| self.run(cpu, x, finish, out)) }
+    }
+
+    /// Adds `scale` times the result to `residual`, which is `[rows, outputs]`.
+    pub fn add_to(self, cpu: Cpu, x: Matrix, scale: f32, residual: &mut [f32]) {
+        assert_eq!(residual.len(), x.rows() * self.weights.outputs());
+        let finish = Finish { activation: self.activation, add: Some(scale) };
+        // SAFETY: the shape was just checked.
+        unsafe { self.run(cpu, x, finish, Output::new(residual, self.weights.outputs())) }
+    }
+
+    /// # Safety
+    /// `out` must be `[x.rows(), outputs]`, and not otherwise in use.
+    unsafe fn run(self, cpu: Cpu, x: Matrix, finish: Finish, out: Output) {
+        let (weights, rows) = (self.weights, x.rows());
+        let left = PackedRows::pack_all(cpu, x, weights, self.norm);
+        let product = Product::new(cpu, &left, weights, finish);
+        let columns = pieces(0..weights.outputs(), TILE_COLUMNS);
+        let row_blocks = rows
+            .div_ceil(BLOCK_ROWS)
+            .max((2 * rayon::current_num_threads()).div_ceil(columns.clone().count()));
+        let block_rows = rows.div_ceil(row_blocks).max(1).next_multiple_of(TILE_ROWS);
+        let blocks: Vec<_> = pieces(0..rows, block_rows)
+            .flat_map(|rows| columns.clone().map(move |columns| (rows.clone(), columns)))
+            .collect();
+        let work = block_rows * TILE_COLUMNS * weights.words();
+        blocks.into_par_iter().with_min_len(TASK_WORK.div_ceil(work)).for_each(|(rows, columns)| {
+            let out = out.at(rows.start, columns.start);
+            // SAFETY: the blocks lie inside the output and do not overlap.
+            unsafe { product.write(rows, columns, out) }
+        });
+    }
+}

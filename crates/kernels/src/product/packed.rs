@@ -1,0 +1,152 @@
+//! The right-hand side of a product, laid out for the tile loop.
+
+use bytes::Bytes;
+use rten_simd::Isa;
+
+use super::Precision;
+use super::encode::{INT8_LIMIT, encode_floats, quantise, rotate, to_bf16};
+use crate::vector::range;
+use crate::{Buffer, Cpu, Matrix};
+
+/// Outputs that are stored together: one word of each fills a cache line.
+pub(crate) const PANEL: usize = 16;
+
+/// The weights and bias of a linear map. The bytes are the same for every instruction set.
+///
+/// They are `[panels][words][PANEL]` words, then three f32 for each output: all the scales, all the
+/// sums of the weights (which undo an int8 row's offset), and all the biases.
+#[derive(Clone)]
+pub struct PackedMatrix {
+    precision: Precision,
+    outputs: usize,
+    inputs: usize,
+    bytes: Bytes,
+}
+
+impl PackedMatrix {
+    /// Packs `weights`, which is `[outputs, inputs]`, and a bias of `[outputs]`.
+    pub fn new(cpu: Cpu, precision: Precision, weights: Matrix, bias: Option<&[f32]>) -> Self {
+        Self::build(precision, weights.rows(), weights.columns(), |panels, [scales, sums, biases]| {
+            if let Some(bias) = bias {
+                biases[..weights.rows()].copy_from_slice(bias);
+            }
+            let words = precision.words(weights.columns());
+            let (mut scratch, mut rows) = (Buffer::zeroed(weights.columns()), Buffer::zeroed(PANEL * words));
+            dispatch!(cpu, |isa| {
+                for (index, panel) in panels.chunks_exact_mut(words).enumerate() {
+                    let outputs = index * PANEL..weights.rows();
+                    for (output, row) in outputs.zip(rows.chunks_exact_mut(words)) {
+                        if precision == Precision::Int8 {
+                            scratch.copy_from_slice(weights.row(output));
+                            (scales[output], sums[output]) = quantise_weights(isa, &mut scratch, row);
+                        } else {
+                            encode_floats(precision, weights.row(output), row);
+                        }
+                    }
+                    for (lane, row) in rows.chunks_exact(words).enumerate() {
+                        for (line, word) in panel.iter_mut().zip(row) {
+                            line[lane] = *word;
+                        }
+                    }
+                }
+            });
+        })
+    }
+
+    /// Packs `weights`, which is `[inputs, outputs]`, as bf16 or f32.
+    pub(crate) fn from_transposed(cpu: Cpu, precision: Precision, weights: Matrix) -> Self {
+        assert_ne!(precision, Precision::Int8);
+        let (inputs, outputs) = (weights.rows(), weights.columns());
+        Self::build(precision, outputs, inputs, |panels, _| {
+            let words = precision.words(inputs);
+            dispatch!(cpu, |_| {
+                for input in 0..inputs {
+                    for (panel, values) in weights.row(input).chunks(PANEL).enumerate() {
+                        let mut padded = [0.0; PANEL];
+                        let values = values.first_chunk::<PANEL>().unwrap_or_else(|| {
+                            padded[..values.len()].copy_from_slice(values);
+                            &padded
+                        });
+                        if precision == Precision::F32 {
+                            panels[panel * words + input] = bytemuck::cast(*values);
+                        } else {
+                            for (word, value) in panels[panel * words + input / 2].iter_mut().zip(*values) {
+                                *word |= to_bf16(value) << (input % 2 * 16);
+                            }
+                        }
+                    }
+                }
+            });
+        })
+    }
+
+    fn build(
+        precision: Precision,
+        outputs: usize,
+        inputs: usize,
+        fill: impl FnOnce(&mut [[u32; PANEL]], [&mut [f32]; 3]),
+    ) -> Self {
+        let padded = outputs.next_multiple_of(PANEL);
+        let mut storage = Buffer::<u32>::zeroed(padded * (precision.words(inputs) + 3));
+        let (panels, rest) = storage.split_at_mut(padded * precision.words(inputs));
+        let (scales, rest) = bytemuck::cast_slice_mut(rest).split_at_mut(padded);
+        let (sums, biases) = rest.split_at_mut(padded);
+        fill(panels.as_chunks_mut().0, [scales, sums, biases]);
+        Self { precision, outputs, inputs, bytes: Bytes::from_owner(storage) }
+    }
+
+    /// Reopens what [`Self::bytes`] returned, without a copy. `None` if the size or alignment is wrong.
+    pub fn from_bytes(precision: Precision, [outputs, inputs]: [usize; 2], bytes: Bytes) -> Option<Self> {
+        let expected = outputs.checked_next_multiple_of(PANEL)?.checked_mul(precision.words(inputs) + 3)?;
+        let valid = inputs > 0 && bytemuck::try_cast_slice::<u8, u32>(&bytes).ok()?.len() == expected;
+        valid.then_some(Self { precision, outputs, inputs, bytes })
+    }
+
+    /// The stored form.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// The format of the weights.
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// The width of the result.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// The width of the rows that it multiplies.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    pub(super) fn words(&self) -> usize {
+        self.precision.words(self.inputs)
+    }
+
+    /// The panels, and the scales, sums and biases, all padded to whole panels.
+    pub(super) fn parts(&self) -> (&[u32], [&[f32]; 3]) {
+        let padded = self.outputs.next_multiple_of(PANEL);
+        let (panels, rest) = bytemuck::cast_slice::<u8, u32>(&self.bytes).split_at(padded * self.words());
+        (panels, [0, 1, 2].map(|i| bytemuck::cast_slice(&rest[i * padded..][..padded])))
+    }
+}
+
+impl std::fmt::Debug for PackedMatrix {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "PackedMatrix({} x {}, {})", self.outputs, self.inputs, self.precision)
+    }
+}
+
+/// Quantises one output's weights, and returns their scale and their sum.
+#[inline(always)]
+fn quantise_weights<I: Isa>(isa: I, values: &mut [f32], words: &mut [u32]) -> (f32, f32) {
+    let growth = rotate(values);
+    let (low, high) = range(isa, values);
+    let scale = high.max(-low) / INT8_LIMIT;
+    quantise(values, 0.0, scale, 0.0, words);
+    let sum: i32 = bytemuck::cast_slice::<_, i8>(words).iter().map(|code| i32::from(*code)).sum();
+    (scale / growth, sum as f32 * scale / growth)
+}

@@ -1,0 +1,122 @@
+//! Reductions and maps over one row.
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, Simd};
+
+use crate::Cpu;
+use crate::activation::exp;
+
+/// The lanes of the widest vector; reductions keep this many partial results, whatever the width.
+pub(crate) const LANES: usize = 16;
+
+/// Sets `out[i] = f([a[i], b[i], ...])`, a vector at a time.
+#[inline(always)]
+pub(crate) fn map<I: Isa, const N: usize>(
+    isa: I,
+    inputs: [&[f32]; N],
+    out: &mut [f32],
+    f: impl Fn([I::F32; N]) -> I::F32,
+) {
+    let ops = isa.f32();
+    assert!(inputs.iter().all(|input| input.len() >= out.len()));
+    let (whole, mut values) = (out.len() - out.len() % ops.len(), [ops.zero(); N]);
+    // SAFETY: no slice is shorter than `out`, and the mask hides the lanes past its end.
+    unsafe {
+        for at in (0..whole).step_by(ops.len()) {
+            for i in 0..N {
+                values[i] = ops.load_ptr(inputs[i].as_ptr().add(at));
+            }
+            ops.store_ptr(f(values), out.as_mut_ptr().add(at));
+        }
+        if whole < out.len() {
+            let mask = ops.first_n_mask(out.len() - whole);
+            for i in 0..N {
+                values[i] = ops.load_ptr_mask(inputs[i].as_ptr().add(whole), mask);
+            }
+            ops.store_ptr_mask(f(values), out.as_mut_ptr().add(whole), mask);
+        }
+    }
+}
+
+/// Folds `row` into each lane, in four chains so that no step waits for the last.
+/// `step` must ignore a `neutral` value.
+#[inline(always)]
+pub(crate) fn fold<I: Isa, A: Copy>(
+    isa: I,
+    row: &[f32],
+    (start, neutral): (A, f32),
+    step: impl Fn(A, I::F32) -> A,
+    merge: impl Fn(A, A) -> A,
+) -> A {
+    let ops = isa.f32();
+    let mut chains = [start; 4];
+    let blocks = row.chunks_exact(4 * ops.len());
+    for rest in blocks.remainder().chunks(ops.len()) {
+        let (x, mask) = ops.load_pad(rest);
+        chains[0] = step(chains[0], ops.select(x, ops.splat(neutral), mask));
+    }
+    for block in blocks {
+        for (i, chain) in chains.iter_mut().enumerate() {
+            *chain = step(*chain, ops.load(&block[i * ops.len()..]));
+        }
+    }
+    merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]))
+}
+
+/// Combines the lanes of a vector pairwise.
+#[inline(always)]
+fn across<S: Simd<Elem = f32>>(x: S, f: impl Fn(f32, f32) -> f32) -> f32 {
+    let (array, mut lanes) = (x.to_array(), [0.0; LANES]);
+    let mut half = array.as_ref().len();
+    lanes[..half].copy_from_slice(array.as_ref());
+    while half > 1 {
+        half /= 2;
+        for i in 0..half {
+            lanes[i] = f(lanes[i], lanes[i + half]);
+        }
+    }
+    lanes[0]
+}
+
+/// The sum of `term` over a row. `term(neutral)` must be zero, or as good as.
+#[inline(always)]
+#[rustfmt::skip]
+pub(crate) fn sum<I: Isa>(isa: I, row: &[f32], neutral: f32, term: impl Fn(I::F32) -> I::F32) -> f32 {
+    let ops = isa.f32();
+    let sums = fold(isa, row, (ops.zero(), neutral),
+        #[inline(always)] |sum, x| ops.add(sum, term(x)),
+        #[inline(always)] |a, b| ops.add(a, b));
+    across(sums, |a, b| a + b)
+}
+
+/// The smallest and largest values of a row that is not empty.
+#[inline(always)]
+#[rustfmt::skip]
+pub(crate) fn range<I: Isa>(isa: I, row: &[f32]) -> (f32, f32) {
+    let (ops, first) = (isa.f32(), isa.f32().splat(row[0]));
+    let (low, high) = fold(isa, row, ((first, first), row[0]),
+        #[inline(always)] |(low, high), x| (ops.min(low, x), ops.max(high, x)),
+        #[inline(always)] |a, b| (ops.min(a.0, b.0), ops.max(a.1, b.1)));
+    (across(low, |a, b| if a < b { a } else { b }), across(high, |a, b| if a > b { a } else { b }))
+}
+
+/// Writes `e^(scale * (x - max))` for each score, and returns their sum.
+#[inline(always)]
+#[rustfmt::skip]
+pub(crate) fn exponentials<I: Isa>(isa: I, scores: &[f32], scale: f32, out: &mut [f32]) -> f32 {
+    let ops = isa.f32();
+    let (max, scale) = (ops.splat(range(isa, scores).1), ops.splat(scale));
+    map(isa, [scores], out, #[inline(always)] |[x]| exp(isa, ops.mul(ops.sub(x, max), scale)));
+    sum(isa, out, 0.0, #[inline(always)] |x| x)
+}
+
+/// The index of the first of the largest logits, and its probability after a softmax.
+#[rustfmt::skip]
+pub fn most_probable(cpu: Cpu, logits: &[f32]) -> (usize, f32) {
+    dispatch!(cpu, |isa| {
+        let (ops, max) = (isa.f32(), range(isa, logits).1);
+        let total = sum(isa, logits, f32::MIN, #[inline(always)] |x| exp(isa, ops.sub(x, ops.splat(max))));
+        let block = logits.chunks(4 * LANES).position(|block| block.contains(&max)).unwrap_or(0) * 4 * LANES;
+        (block + logits[block..].iter().position(|x| *x == max).unwrap_or(0), 1.0 / total)
+    })
+}

@@ -1,0 +1,76 @@
+//! Reads the small files of a model's folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+pub(crate) const CONFIG: &str = "config.json";
+
+/// Why a model could not be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// One of its files is missing or unreadable.
+    #[error("cannot read {}: {cause}; a model folder needs all of the model's files", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// A setting is malformed, or not supported.
+    #[error("{}: {problem}", path.display())]
+    Config {
+        /// The file.
+        path: PathBuf,
+        /// The setting, and what is wrong with it.
+        problem: String,
+    },
+    /// The weights are missing, damaged or of another model.
+    #[error(transparent)]
+    Weights(#[from] otolith_nn::Error),
+}
+
+pub(crate) fn read<T, E: ToString>(
+    folder: &Path,
+    name: &str,
+    parse: impl FnOnce(&[u8]) -> Result<T, E>,
+) -> Result<T, Error> {
+    let path = folder.join(name);
+    match std::fs::read(&path) {
+        Ok(bytes) => parse(&bytes).map_err(|error| Error::Config { path, problem: error.to_string() }),
+        Err(cause) => Err(Error::Io { path, cause }),
+    }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T, Error> {
+    read(folder, name, |bytes| serde_json::from_slice(bytes))
+}
+
+/// Settings that are checked before any memory is set aside for them.
+pub(crate) trait Checked: DeserializeOwned {
+    fn check(&self) -> Result<(), String>;
+
+    fn read(folder: &Path, name: &str) -> Result<Self, Error> {
+        read(folder, name, |bytes| {
+            let settings: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+            settings.check().map(|()| settings)
+        })
+    }
+}
+
+/// Checks that a setting is what the implementation assumes.
+pub(crate) fn require(
+    holds: bool,
+    name: &str,
+    value: impl std::fmt::Debug,
+    wanted: &str,
+) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(format!("{name} is {value:?}, but must be {wanted}")) }
+}
+
+/// Checks that each `(name, value, limit)` is a size from 1 to its limit.
+pub(crate) fn require_sizes(sizes: &[(&str, usize, usize)]) -> Result<(), String> {
+    sizes.iter().try_for_each(|(name, value, limit)| {
+        require((1..=*limit).contains(value), name, value, &format!("from 1 to {limit}"))
+    })
+}

@@ -1,0 +1,95 @@
+//! The FastConformer encoder.
+
+use burn::prelude::*;
+use otolith_nn::{
+    Activation, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error, FeedForward,
+    GatedConvolution, LayerNorm, Linear, RelativeAttention, RelativeAttentionWeights, Weights,
+};
+use rayon::prelude::*;
+
+use super::config::EncoderConfig;
+
+#[derive(Module, Debug)]
+pub(super) struct Encoder {
+    subsampling: DepthwiseSubsampling,
+    projection: Linear,
+    input_scale: Option<f32>,
+    blocks: Vec<ConformerBlock>,
+}
+
+impl Encoder {
+    /// `max_frames` counts the frames of one sequence after subsampling.
+    pub fn load(weights: Weights, config: &EncoderConfig, max_frames: usize) -> Result<Self, Error> {
+        let (factor, channels, width) =
+            (config.subsampling_factor, config.subsampling_conv_channels, config.hidden_size);
+        // The checkpoint numbers the ReLUs too.
+        let layer = |index| weights.at("subsampling.layers").at(index);
+        let separable = (1..factor.ilog2()).map(|stage| (layer(3 * stage - 1), Some(layer(3 * stage))));
+        let stages: Vec<_> = [(layer(0), None)].into_iter().chain(separable).collect();
+        let blocks = (0..config.num_hidden_layers).into_par_iter();
+        Ok(Self {
+            subsampling: DepthwiseSubsampling::load(&stages, channels)?,
+            projection: Linear::load(
+                weights.at("subsampling.linear"),
+                channels * config.num_mel_bins.div_ceil(factor),
+                width,
+            )?,
+            input_scale: config.scale_input.then(|| (width as f32).sqrt()),
+            blocks: blocks
+                .map(|i| load_block(weights.at("layers").at(i), config, max_frames))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// How many frames of features become one.
+    pub fn factor(&self) -> usize {
+        self.subsampling.factor()
+    }
+
+    /// `[frames, bins]` to `[frames', width]`, with the new lengths.
+    pub fn forward(&self, features: Tensor<2>, lengths: &[usize]) -> (Tensor<2>, Vec<usize>) {
+        let (x, lengths) = self.subsampling.forward(features, lengths);
+        let mut x = self.projection.forward(x);
+        if let Some(scale) = self.input_scale {
+            x = x * scale;
+        }
+        (self.blocks.iter().fold(x, |x, block| block.forward(x, &lengths)), lengths)
+    }
+}
+
+fn load_block(weights: Weights, config: &EncoderConfig, max_frames: usize) -> Result<ConformerBlock, Error> {
+    let (width, inner) = (config.hidden_size, config.intermediate_size);
+    let feed_forward = |name: &str| {
+        Ok::<_, Error>(FeedForward {
+            norm: LayerNorm::load(weights.at(format!("norm_{name}")), width)?,
+            expand: Linear::load(weights.at(name).at("linear1"), width, inner)?,
+            activation: Activation::Silu,
+            contract: Linear::load(weights.at(name).at("linear2"), inner, width)?,
+        })
+    };
+    let (attention, conv) = (weights.at("self_attn"), weights.at("conv"));
+    let attention = RelativeAttentionWeights {
+        norm: weights.at("norm_self_att"),
+        inputs: ["q_proj", "k_proj", "v_proj"].map(|name| attention.at(name)),
+        position: attention.at("relative_k_proj"),
+        biases: ["bias_u", "bias_v"].map(|name| attention.at(name)),
+        output: attention.at("o_proj"),
+    };
+    Ok(ConformerBlock {
+        first: feed_forward("feed_forward1")?,
+        attention: RelativeAttention::load(attention, width, config.num_attention_heads, max_frames)?,
+        convolution: ConvolutionModule {
+            norm: LayerNorm::load(weights.at("norm_conv"), width)?,
+            expand: Linear::load(conv.at("pointwise_conv1"), width, 2 * width)?,
+            convolution: GatedConvolution::load(
+                conv.at("depthwise_conv"),
+                conv.at("norm"),
+                width,
+                config.conv_kernel_size,
+            )?,
+            project: Linear::load(conv.at("pointwise_conv2"), width, width)?,
+        },
+        second: feed_forward("feed_forward2")?,
+        norm: LayerNorm::load(weights.at("norm_out"), width)?,
+    })
+}

@@ -1,0 +1,74 @@
+//! The Conformer block (Gulati et al. 2020).
+
+use burn::prelude::*;
+
+use crate::{Activation, Fusion, GatedConvolution, LayerNorm, Linear, RelativeAttention};
+
+/// A residual branch of two linear layers.
+#[derive(Module, Debug)]
+pub struct FeedForward {
+    /// Applied first.
+    pub norm: LayerNorm,
+    /// To the inner width.
+    pub expand: Linear,
+    /// Applied between the two.
+    #[module(skip)]
+    pub activation: Activation,
+    /// Back to the model's width.
+    pub contract: Linear,
+}
+
+impl FeedForward {
+    /// `x + scale * branch(x)`, for `x` of `[frames, width]`.
+    pub fn forward(&self, x: Tensor<2>, scale: f32) -> Tensor<2> {
+        let inner =
+            self.expand.fused(x.clone(), Fusion { activation: self.activation, ..Fusion::after(&self.norm) });
+        self.contract.fused(inner, Fusion::onto(x, scale))
+    }
+}
+
+/// A residual branch that mixes neighbouring frames.
+#[derive(Module, Debug)]
+pub struct ConvolutionModule {
+    /// Applied first.
+    pub norm: LayerNorm,
+    /// To values and their gates.
+    pub expand: Linear,
+    /// Over time.
+    pub convolution: GatedConvolution,
+    /// Mixes the channels.
+    pub project: Linear,
+}
+
+impl ConvolutionModule {
+    /// `x + branch(x)`, for `x` of `[frames, width]`.
+    pub fn forward(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
+        let gated = self.expand.fused(x.clone(), Fusion::after(&self.norm));
+        self.project.fused(self.convolution.forward(gated, lengths), Fusion::onto(x, 1.0))
+    }
+}
+
+/// Attention and convolution between two half-weight feed-forward branches.
+#[derive(Module, Debug)]
+pub struct ConformerBlock {
+    /// The branch before attention.
+    pub first: FeedForward,
+    /// Sees the whole sequence.
+    pub attention: RelativeAttention,
+    /// Sees the neighbours.
+    pub convolution: ConvolutionModule,
+    /// The branch after convolution.
+    pub second: FeedForward,
+    /// Applied last.
+    pub norm: LayerNorm,
+}
+
+impl ConformerBlock {
+    /// `[frames, width]` to the same.
+    pub fn forward(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
+        let x = self.first.forward(x, 0.5);
+        let x = self.attention.forward(x, lengths);
+        let x = self.convolution.forward(x, lengths);
+        self.norm.forward(self.second.forward(x, 0.5))
+    }
+}

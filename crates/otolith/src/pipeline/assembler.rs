@@ -1,0 +1,113 @@
+//! Puts the words of windows together into segments, and the segments in order.
+
+use std::collections::VecDeque;
+
+use otolith_text::Word;
+
+use super::cutter::Place;
+use super::segments::first_length;
+use super::stitch::stitch;
+use crate::{Event, Segment};
+
+/// The parts that have started and are not yet reported in full.
+pub(super) struct Assembler {
+    parts: VecDeque<Part>,
+    /// The number of the first of them.
+    first: usize,
+    language: Option<String>,
+}
+
+struct Part {
+    start: Option<Event>,
+    tracks: Vec<Track>,
+    duration: Option<f64>,
+}
+
+/// One channel of a part.
+#[derive(Default)]
+struct Track {
+    channel: Option<usize>,
+    segments: VecDeque<Segment>,
+    /// Words that the next window may change, or add to the segment of.
+    unsettled: Vec<Word>,
+    last: Option<Place>,
+}
+
+impl Assembler {
+    pub fn new(language: Option<String>) -> Self {
+        Self { parts: VecDeque::new(), first: 0, language }
+    }
+
+    /// Opens the next part, with a track for each of these channel labels.
+    pub fn start(&mut self, id: String, recording: String, channels: Vec<Option<usize>>) {
+        let start = Some(Event::Start { id, recording, channels: channels.len() });
+        let tracks = channels.into_iter().map(|channel| Track { channel, ..Track::default() }).collect();
+        self.parts.push_back(Part { start, tracks, duration: None });
+    }
+
+    /// Adds a track's next window, whose words are timed from its start.
+    pub fn add(&mut self, part: usize, track: usize, place: Place, mut words: Vec<Word>) {
+        let track = &mut self.parts[part - self.first].tracks[track];
+        for word in &mut words {
+            (word.start, word.end) = (word.start + place.start, word.end + place.start);
+        }
+        if let Some(last) = track.last.replace(place).filter(|last| last.next < last.end) {
+            words = stitch(std::mem::take(&mut track.unsettled), words, last.next, last.end);
+        }
+        while !words.is_empty() {
+            let length = first_length(&words);
+            if place.next < place.end && words.get(length).is_none_or(|next| next.end > place.next) {
+                break;
+            }
+            let words: Vec<_> = words.drain(..length).collect();
+            track.segments.push_back(Segment {
+                start: words[0].start,
+                end: words[length - 1].end,
+                text: words.iter().map(|word| word.word.as_str()).collect::<Vec<_>>().join(" "),
+                language: self.language.clone(),
+                channel: track.channel,
+                words,
+            });
+        }
+        track.unsettled = words;
+    }
+
+    pub fn end(&mut self, part: usize, duration: f64) {
+        self.parts[part - self.first].duration = Some(duration);
+    }
+
+    /// The events that nothing still to come can precede.
+    pub fn ready(&mut self) -> Vec<Event> {
+        let mut events = Vec::new();
+        while let Some(part) = self.parts.front_mut() {
+            events.extend(part.start.take());
+            while let Some(track) = part
+                .tracks
+                .iter_mut()
+                .min_by(|a, b| a.next_start(part.duration).total_cmp(&b.next_start(part.duration)))
+                && let Some(segment) = track.segments.pop_front()
+            {
+                events.push(Event::Segment(segment));
+            }
+            let Some(duration) = part.duration else { break };
+            events.push(Event::End { duration });
+            self.parts.pop_front();
+            self.first += 1;
+        }
+        events
+    }
+}
+
+impl Track {
+    /// The earliest time at which its next segment can start.
+    fn next_start(&self, ended: Option<f64>) -> f64 {
+        match (self.segments.front(), ended) {
+            (Some(segment), _) => segment.start,
+            (None, Some(_)) => f64::INFINITY,
+            (None, None) => {
+                let next_window = self.last.map_or(0.0, |place| place.next);
+                self.unsettled.first().map_or(next_window, |word| word.start.min(next_window))
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Decodes each recording once, and feeds its parts and channels to cutters.
+
+use std::ops::Range;
+
+use otolith_audio::Channels;
+
+use super::Item;
+use super::cutter::Cutter;
+use super::queue::Closed;
+use super::source::{self, Audio};
+use crate::input::Part;
+use crate::{ChannelMode, Event, Recording};
+
+/// How far past the end of its recording a part may claim to go, in seconds. This is Kaldi's allowance.
+const MAX_OVERSHOOT: f64 = 0.5;
+
+type Send<'a> = &'a mut dyn FnMut(Item) -> Result<(), Closed>;
+
+pub(super) fn read_all(
+    recordings: impl Iterator<Item = Recording>,
+    mode: ChannelMode,
+    rate: u32,
+    send: Send,
+) -> Result<(), Closed> {
+    let mut reader = Reader { mode, rate, send, started: 0, open: Vec::new() };
+    for mut recording in recordings {
+        recording.parts.sort_by(|a, b| a.start.total_cmp(&b.start));
+        for error in reader.read(&recording)? {
+            (reader.send)(Item::Event(Event::Failed { recording: recording.id.clone(), error }))?;
+        }
+    }
+    Ok(())
+}
+
+struct Reader<'a> {
+    mode: ChannelMode,
+    rate: u32,
+    send: Send<'a>,
+    /// Parts so far, of all recordings.
+    started: usize,
+    open: Vec<OpenPart>,
+}
+
+/// A part that the stream has reached and not yet passed.
+struct OpenPart {
+    number: usize,
+    span: Range<u64>,
+    /// Each channel of the stream that it listens to.
+    tracks: Vec<(usize, Cutter)>,
+    /// Samples that it has had.
+    length: u64,
+}
+
+impl Reader<'_> {
+    /// Returns what went wrong. Whatever was readable has been sent.
+    fn read(&mut self, recording: &Recording) -> Result<Vec<source::Error>, Closed> {
+        let named = recording.parts.iter().filter(|part| part.channel.is_some()).count();
+        let split = self.mode == ChannelMode::Split || named > 0;
+        let mut audio = match Audio::open(
+            &recording.source,
+            self.rate,
+            if split { Channels::Split } else { Channels::Mix },
+        ) {
+            Ok(audio) => audio,
+            Err(error) => return Ok(vec![error]),
+        };
+        let (mut waiting, mut position) = (recording.parts.iter().peekable(), 0);
+        let mut errors: Vec<source::Error> = Vec::new();
+        let channels = audio.stream.channels();
+        let ended = loop {
+            if self.open.is_empty() {
+                let Some(next) = waiting.peek() else { return Ok(errors) };
+                position = position.max(self.sample(next.start));
+            }
+            let block = match audio.stream.skip_to(position).and_then(|()| audio.stream.next_block()) {
+                Ok(Some(block)) => block,
+                Ok(None) => break audio.finish(),
+                Err(error) => break Err(error.into()),
+            };
+            let span = position..position + block[0].len() as u64;
+            while let Some(part) = waiting.next_if(|part| self.sample(part.start) < span.end) {
+                errors.extend(self.start(part, recording, channels)?.err());
+            }
+            self.feed(&block, span.clone())?;
+            position = span.end;
+            self.close(|part| part.span.end <= position)?;
+        };
+        // A recording with no samples still has its transcript, unless it is damaged.
+        while let Some(part) = waiting.next_if(|part| part.start <= 0.0 && ended.is_ok()) {
+            errors.extend(self.start(part, recording, channels)?.err());
+        }
+        let limit = position + self.sample(MAX_OVERSHOOT);
+        let overshooting = self.open.iter().filter(|part| (limit..u64::MAX).contains(&part.span.end)).count();
+        self.close(|_| true)?;
+        let unreached = waiting.len();
+        errors.extend(ended.err().or_else(|| {
+            let count = overshooting + unreached;
+            let which = waiting
+                .next()
+                .map(|part| format!(" ('{}' starts at {} s)", part.id, part.start))
+                .unwrap_or_default();
+            (count > 0).then(|| {
+                format!("the audio ends before {count} of its segments do{which}; check their times").into()
+            })
+        }));
+        Ok(errors)
+    }
+
+    fn start(
+        &mut self,
+        part: &Part,
+        recording: &Recording,
+        channels: usize,
+    ) -> Result<Result<(), source::Error>, Closed> {
+        let listened = match part.channel {
+            Some(channel) if channel >= channels => {
+                return Ok(Err(format!(
+                    "'{}' is on channel {}, but the audio has {channels}",
+                    part.id,
+                    channel + 1
+                )
+                .into()));
+            }
+            Some(channel) => channel..channel + 1,
+            None => 0..channels,
+        };
+        let labelled = self.mode == ChannelMode::Split || channels > 1;
+        let labels = listened.clone().map(|channel| labelled.then_some(channel + 1)).collect();
+        (self.send)(Item::Start { id: part.id.clone(), recording: recording.id.clone(), channels: labels })?;
+        let span = self.sample(part.start)..part.end.map_or(u64::MAX, |end| self.sample(end));
+        let tracks = listened.map(|channel| (channel, Cutter::new(self.rate, span.start))).collect();
+        self.open.push(OpenPart { number: self.started, span, tracks, length: 0 });
+        self.started += 1;
+        Ok(Ok(()))
+    }
+
+    fn feed(&mut self, block: &[Vec<f32>], span: Range<u64>) -> Result<(), Closed> {
+        for part in &mut self.open {
+            let [start, end] = [part.span.start, part.span.end]
+                .map(|at| (at.clamp(span.start, span.end) - span.start) as usize);
+            let own = start..end.max(start);
+            part.length += own.len() as u64;
+            for (track, (channel, cutter)) in part.tracks.iter_mut().enumerate() {
+                for window in cutter.push(&block[*channel][own.clone()]) {
+                    (self.send)(Item::Window { part: part.number, track, window })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, is_over: impl Fn(&OpenPart) -> bool) -> Result<(), Closed> {
+        for OpenPart { number, tracks, length, .. } in self.open.extract_if(.., |part| is_over(part)) {
+            for (track, (_, cutter)) in tracks.into_iter().enumerate() {
+                (self.send)(Item::Window { part: number, track, window: cutter.finish() })?;
+            }
+            (self.send)(Item::End { part: number, duration: length as f64 / f64::from(self.rate) })?;
+        }
+        Ok(())
+    }
+
+    fn sample(&self, seconds: f64) -> u64 {
+        (seconds * f64::from(self.rate)).round() as u64
+    }
+}
