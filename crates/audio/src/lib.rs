@@ -15,12 +15,14 @@ mod resample;
 mod sniff;
 mod stream;
 mod timeline;
+mod voice;
 
 pub use error::Error;
 pub use limits::{MAX_CHANNELS, SAMPLE_RATES};
 pub use resample::resample;
 pub use sniff::{EXTENSIONS, looks_like_media};
 pub use stream::{AudioStream, Channels, read_mono};
+pub use voice::voice_likelihood;
 
 /// Samples as `[channel][frame]`, with at least one channel and all of one length.
 type Block = Vec<Vec<f32>>;

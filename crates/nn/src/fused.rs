@@ -32,6 +32,11 @@ impl HostMatrix {
         self.view().row(index)
     }
 
+    /// Every row.
+    pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
+        self.values().chunks_exact(self.view().columns())
+    }
+
     /// Every value, row by row.
     pub fn values(&self) -> &[f32] {
         self.0.as_slice().expect("contiguous f32")

@@ -30,6 +30,5 @@ pub use otolith_nn::Precision;
 pub use otolith_text::Word;
 pub use transcriber::{ChannelMode, Options, Status, Transcriber, set_threads};
 pub use transcript::{Event, Segment, Transcript};
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
     std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -98,36 +98,74 @@ impl<'a> Product<'a> {
 
     #[inline(always)]
     unsafe fn store<I: Isa>(self, isa: I, store: Store, activation: Activation) {
-        let ops = isa.f32();
-        let integers = self.right.precision() == Precision::Int8;
-        let affine = &self.left.affine[store.rows];
-        // SAFETY: per-column values are padded to whole panels, and the mask keeps to the output's columns.
+        let lanes = isa.f32().len();
+        let mut column = 0;
+        // SAFETY: each call keeps within the tile's columns.
         unsafe {
-            for column in (0..store.columns).step_by(ops.len()) {
-                let [scales, sums, biases] = store.per_column;
-                let (scale, sum) = (ops.load_ptr(scales.add(column)), ops.load_ptr(sums.add(column)));
-                let bias = ops.load_ptr(biases.add(column));
-                let whole = column + ops.len() <= store.columns;
-                for (row, (affine, raw)) in affine.iter().zip(&store.sums.0).enumerate() {
-                    let raw = isa.i32().load_ptr(raw.as_ptr().add(column));
+            while column + 4 * lanes <= store.columns {
+                self.store_vectors::<I, 4, false>(isa, &store, column, activation);
+                column += 4 * lanes;
+            }
+            for column in (column..store.columns).step_by(lanes) {
+                self.store_vectors::<I, 1, true>(isa, &store, column, activation);
+            }
+        }
+    }
+
+    /// Finishes `N` vectors of each row. Per-column values are padded, so only the output needs a mask.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant indices keep the values in registers")]
+    unsafe fn store_vectors<I: Isa, const N: usize, const MASKED: bool>(
+        self,
+        isa: I,
+        store: &Store,
+        column: usize,
+        activation: Activation,
+    ) {
+        let (ops, lanes) = (isa.f32(), isa.f32().len());
+        let integers = self.right.precision() == Precision::Int8;
+        let mask = ops.first_n_mask(if MASKED { lanes.min(store.columns - column) } else { lanes });
+        let [mut scales, mut sums, mut biases, mut values] = [[ops.zero(); N]; 4];
+        // SAFETY: as for `store`.
+        unsafe {
+            for v in 0..N {
+                scales[v] = ops.load_ptr(store.per_column[0].add(column + v * lanes));
+                sums[v] = ops.load_ptr(store.per_column[1].add(column + v * lanes));
+                biases[v] = ops.load_ptr(store.per_column[2].add(column + v * lanes));
+            }
+            for (row, (affine, raw)) in
+                self.left.affine[store.rows.clone()].iter().zip(&store.sums.0).enumerate()
+            {
+                let out = store.out.at(row, column).as_ptr();
+                for v in 0..N {
+                    let raw = isa.i32().load_ptr(raw.as_ptr().add(column + v * lanes));
                     let value = if integers {
-                        let offset = ops.mul_add(ops.splat(affine.base), sum, bias);
-                        ops.mul_add(isa.i32().to_float(raw), ops.mul(ops.splat(affine.scale), scale), offset)
+                        let offset = ops.mul_add(ops.splat(affine.base), sums[v], biases[v]);
+                        ops.mul_add(
+                            isa.i32().to_float(raw),
+                            ops.mul(ops.splat(affine.scale), scales[v]),
+                            offset,
+                        )
                     } else {
-                        ops.add(raw.reinterpret_cast(), bias)
+                        ops.add(raw.reinterpret_cast(), biases[v])
                     };
-                    let (mut value, out) = (activation.apply(isa, value), store.out.at(row, column).as_ptr());
-                    if whole {
-                        if let Some(factor) = self.finish.add {
-                            value = ops.mul_add(value, ops.splat(factor), ops.load_ptr(out));
-                        }
-                        ops.store_ptr(value, out);
+                    values[v] = activation.apply(isa, value);
+                }
+                if let Some(factor) = self.finish.add {
+                    for v in 0..N {
+                        let old = if MASKED {
+                            ops.load_ptr_mask(out, mask)
+                        } else {
+                            ops.load_ptr(out.add(v * lanes))
+                        };
+                        values[v] = ops.mul_add(values[v], ops.splat(factor), old);
+                    }
+                }
+                for v in 0..N {
+                    if MASKED {
+                        ops.store_ptr_mask(values[v], out, mask)
                     } else {
-                        let mask = ops.first_n_mask(store.columns - column);
-                        if let Some(factor) = self.finish.add {
-                            value = ops.mul_add(value, ops.splat(factor), ops.load_ptr_mask(out, mask));
-                        }
-                        ops.store_ptr_mask(value, out, mask);
+                        ops.store_ptr(values[v], out.add(v * lanes))
                     }
                 }
             }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use rten_simd::Isa;
 
 use super::packed::PackedMatrix;
+use super::rotation::rotate;
 use super::{Precision, tile};
 use crate::activation::ROUNDER;
 use crate::vector::{LANES, range};
@@ -25,6 +26,7 @@ pub(crate) struct PackedRows {
     pub(super) stride: usize,
     pub(super) words: Buffer<u32>,
     pub(super) affine: Vec<Affine>,
+    scratch: Buffer,
 }
 
 #[derive(Clone, Copy)]
@@ -40,37 +42,50 @@ impl PackedRows {
         // An odd number of cache lines, so that a tile's rows fall into different cache sets.
         let stride = (right.words().div_ceil(LANES) | 1) * LANES;
         let format = RowFormat { cpu, precision: right.precision(), depth: right.inputs() };
-        Self { format, stride, words: Buffer::zeroed(rows * stride), affine: vec![Affine::default(); rows] }
+        Self {
+            format,
+            stride,
+            words: Buffer::zeroed(rows * stride),
+            affine: vec![Affine::default(); rows],
+            scratch: Buffer::zeroed(format.depth),
+        }
     }
 
     /// Packs every row of `x`, normalised if asked.
     pub fn pack_all(cpu: Cpu, x: Matrix, right: &PackedMatrix, norm: Option<LayerNorm>) -> Self {
-        const TASK_ROWS: usize = 32;
+        const TASK_ROWS: usize = 48;
         let mut packed = Self::new(cpu, x.rows(), right);
         let Self { format, stride, .. } = packed;
         let tasks =
             packed.words.par_chunks_mut(TASK_ROWS * stride).zip(packed.affine.par_chunks_mut(TASK_ROWS));
         tasks.enumerate().for_each(|(task, (words, affine))| {
-            let mut scratch = Buffer::zeroed(x.columns());
+            let (mut normed, mut scratch) = (Buffer::zeroed(x.columns()), Buffer::zeroed(x.columns()));
             for (index, (words, affine)) in words.chunks_mut(stride).zip(affine).enumerate() {
                 let row = x.row(task * TASK_ROWS + index);
                 dispatch!(cpu, |isa| {
-                    match norm {
-                        Some(norm) => norm.row(isa, row, &mut scratch),
-                        None => scratch.copy_from_slice(row),
-                    }
-                    *affine = format.encode(isa, &mut scratch, words);
+                    let row = match norm {
+                        Some(norm) => {
+                            norm.row(isa, row, &mut normed);
+                            &normed
+                        }
+                        None => row,
+                    };
+                    *affine = format.encode(isa, row, &mut scratch, words);
                 });
             }
         });
         packed
     }
 
-    /// Packs one row, and uses `values` as scratch space.
+    /// Packs one row.
     #[inline(always)]
-    pub fn set<I: Isa>(&mut self, isa: I, row: usize, values: &mut [f32]) {
-        self.affine[row] =
-            self.format.encode(isa, values, &mut self.words[row * self.stride..][..self.stride]);
+    pub fn set<I: Isa>(&mut self, isa: I, row: usize, values: &[f32]) {
+        self.affine[row] = self.format.encode(
+            isa,
+            values,
+            &mut self.scratch,
+            &mut self.words[row * self.stride..][..self.stride],
+        );
     }
 
     pub(super) fn fits(&self, right: &PackedMatrix) -> bool {
@@ -80,13 +95,13 @@ impl PackedRows {
 
 impl RowFormat {
     #[inline(always)]
-    fn encode<I: Isa>(self, isa: I, values: &mut [f32], words: &mut [u32]) -> Affine {
+    fn encode<I: Isa>(self, isa: I, values: &[f32], scratch: &mut [f32], words: &mut [u32]) -> Affine {
         assert_eq!(values.len(), self.depth);
         if self.precision != Precision::Int8 {
             encode_floats(self.precision, values, words);
             return Affine::default();
         }
-        rotate(values);
+        let (values, _) = rotate(isa, values, scratch);
         let (low, high) = range(isa, values);
         let (centre, scale) = ((low + high) / 2.0, (high - low) / (2.0 * INT8_LIMIT));
         let zero = tile::int8_zero(self.cpu);
@@ -119,58 +134,4 @@ pub(super) fn encode_floats(precision: Precision, values: &[f32], words: &mut [u
 #[inline(always)]
 pub(super) fn to_bf16(value: f32) -> u32 {
     value.to_bits().wrapping_add(0x8000) >> 16
-}
-
-/// Applies a Hadamard transform across the vectors of a row, and returns the factor by which the
-/// product of two such rows has grown.
-///
-/// A few channels of a trained network are far larger than the rest, and would leave the others only
-/// a few of int8's levels. The transform spreads them out, and, being orthogonal, keeps products.
-/// It mixes only whole vectors, so it takes additions and no shuffles.
-#[inline(always)]
-pub(super) fn rotate(values: &mut [f32]) -> f32 {
-    if !values.len().is_multiple_of(LANES) {
-        return 1.0;
-    }
-    let vectors = values.as_chunks_mut::<LANES>().0;
-    let size = 1 << vectors.len().trailing_zeros().min(*crate::product::encode::ROT);
-    let mut stride = 1;
-    while stride < size {
-        stride *= match size / stride {
-            2 => butterflies::<2>(vectors, stride),
-            4 => butterflies::<4>(vectors, stride),
-            _ => butterflies::<8>(vectors, stride),
-        };
-    }
-    size as f32
-}
-pub static ROT: std::sync::LazyLock<u32> =
-    std::sync::LazyLock::new(|| std::env::var("ROT").map_or(6, |v| v.parse().unwrap()));
-
-/// Transforms each group of `N` vectors that lie `stride` apart, in registers.
-#[inline(always)]
-fn butterflies<const N: usize>(vectors: &mut [[f32; LANES]], stride: usize) -> usize {
-    for block in vectors.chunks_exact_mut(N * stride) {
-        for first in 0..stride {
-            let mut group = [[0.0; LANES]; N];
-            for i in 0..N {
-                group[i] = block[first + i * stride];
-            }
-            for stage in 0..N.ilog2() {
-                for i in 0..N {
-                    let partner = i ^ (1 << stage);
-                    if i < partner {
-                        let (a, b) = (group[i], group[partner]);
-                        for lane in 0..LANES {
-                            (group[i][lane], group[partner][lane]) = (a[lane] + b[lane], a[lane] - b[lane]);
-                        }
-                    }
-                }
-            }
-            for i in 0..N {
-                block[first + i * stride] = group[i];
-            }
-        }
-    }
-    N
 }

@@ -9,6 +9,7 @@ mod arm;
 mod block;
 mod encode;
 mod packed;
+mod rotation;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -4,7 +4,8 @@ use bytes::Bytes;
 use rten_simd::Isa;
 
 use super::Precision;
-use super::encode::{INT8_LIMIT, encode_floats, quantise, rotate, to_bf16};
+use super::encode::{INT8_LIMIT, encode_floats, quantise, to_bf16};
+use super::rotation::rotate;
 use crate::vector::range;
 use crate::{Buffer, Cpu, Matrix};
 
@@ -37,8 +38,8 @@ impl PackedMatrix {
                     let outputs = index * PANEL..weights.rows();
                     for (output, row) in outputs.zip(rows.chunks_exact_mut(words)) {
                         if precision == Precision::Int8 {
-                            scratch.copy_from_slice(weights.row(output));
-                            (scales[output], sums[output]) = quantise_weights(isa, &mut scratch, row);
+                            (scales[output], sums[output]) =
+                                quantise_weights(isa, weights.row(output), &mut scratch, row);
                         } else {
                             encode_floats(precision, weights.row(output), row);
                         }
@@ -142,8 +143,8 @@ impl std::fmt::Debug for PackedMatrix {
 
 /// Quantises one output's weights, and returns their scale and their sum.
 #[inline(always)]
-fn quantise_weights<I: Isa>(isa: I, values: &mut [f32], words: &mut [u32]) -> (f32, f32) {
-    let growth = rotate(values);
+fn quantise_weights<I: Isa>(isa: I, values: &[f32], scratch: &mut [f32], words: &mut [u32]) -> (f32, f32) {
+    let (values, growth) = rotate(isa, values, scratch);
     let (low, high) = range(isa, values);
     let scale = high.max(-low) / INT8_LIMIT;
     quantise(values, 0.0, scale, 0.0, words);

@@ -12,15 +12,16 @@ use super::tile::{Kernel, bf16_step, f32_step, tile_kernel};
 type Words256 = <Avx2Isa as Isa>::I32;
 type Words512 = <Avx512Isa as Isa>::I32;
 
+// The instruction sets' tokens are empty, and `new` would check the CPU again for every tile.
 macro_rules! avx2 {
     ($vectors:literal, $step:ident, $features:literal) => {
-        tile_kernel!(Avx2Isa::new().unwrap_unchecked(), $vectors, $step, $features)
+        tile_kernel!(std::mem::transmute::<(), Avx2Isa>(()), $vectors, $step, $features)
     };
 }
 
 macro_rules! avx512 {
     ($vectors:literal, $step:ident, $features:literal) => {
-        tile_kernel!(Avx512Isa::new().unwrap_unchecked(), $vectors, $step, $features)
+        tile_kernel!(std::mem::transmute::<(), Avx512Isa>(()), $vectors, $step, $features)
     };
 }
 

@@ -94,7 +94,7 @@ impl Parakeet {
             batches.par_iter().with_max_len(1).map(|batch| self.encode(batch, clips)).collect();
         let mut sequences = vec![Vec::new(); clips.len()];
         for (batch, output) in batches.iter().zip(&encoded) {
-            let mut rows = (0..).map(|row| output.row(row));
+            let mut rows = output.rows();
             for clip in batch {
                 sequences[*clip].extend(rows.by_ref().take(self.frames(clips[*clip])));
             }

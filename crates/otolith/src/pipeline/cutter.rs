@@ -1,13 +1,13 @@
 //! Cuts a stream of samples into windows that a model can take.
 
+use std::ops::Range;
+
 use super::levels::{FRAME_RATE, Levels, quantile};
 
 /// The longest window, in frames. Audio no longer than this is never cut.
 const LONGEST: usize = 30 * FRAME_RATE;
 /// Where in a window the cut may fall. Attention costs more in longer windows, and shorter ones lack context.
-fn cuts() -> std::ops::Range<usize> {
-    crate::knob("LO", 10.0) as usize * FRAME_RATE..crate::knob("HI", 25.0) as usize * FRAME_RATE
-}
+const CUTS: Range<usize> = 10 * FRAME_RATE..25 * FRAME_RATE;
 /// A pause is at least 0.25 s that is this many decibels quieter than the speech.
 const PAUSE_DEPTH: f32 = 22.0;
 const PAUSE_REACH: usize = 12;
@@ -84,16 +84,16 @@ fn choose_cut(levels: &Levels) -> (usize, usize) {
     let (floor, loudest) = (quantile(near.iter().copied(), 0.02), quantile(near.iter().copied(), 1.0));
     let is_pause = |frame: usize| {
         let [before, after] = speech(frame);
-        near[frame] + crate::knob("DEPTH", PAUSE_DEPTH) < before.min(after)
+        near[frame] + PAUSE_DEPTH < before.min(after)
             || (wide[frame] < floor + 3.0 && wide[frame] + PAUSE_DEPTH < loudest)
     };
-    let mut candidates: Vec<_> = cuts().rev().step_by(4).collect();
+    let mut candidates: Vec<_> = CUTS.rev().step_by(4).collect();
     candidates.sort_by(|a, b| (near[*a] + wide[*a]).total_cmp(&(near[*b] + wide[*b])));
     match candidates.iter().take(candidates.len() / 8).find(|frame| is_pause(**frame)) {
         Some(frame) => (*frame, 0),
         None => {
             // Overlap is paid for twice, so make these windows long.
-            let late = candidates.into_iter().find(|frame| *frame >= cuts().end - 5 * FRAME_RATE);
+            let late = candidates.into_iter().find(|frame| *frame >= CUTS.end - 5 * FRAME_RATE);
             (late.expect("the range of cuts is longer than that"), OVERLAP_REACH)
         }
     }

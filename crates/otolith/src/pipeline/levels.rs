@@ -24,7 +24,11 @@ impl Levels {
             let mean = sum(frame, |x| x) / frame.len() as f32;
             f64::from(sum(frame, |x| (x - mean) * (x - mean))) / frame.len() as f64
         });
-        let totals = power.scan(0.0, |total, power| {
+        Self::of_powers(power, hop)
+    }
+
+    pub fn of_powers(powers: impl Iterator<Item = f64>, hop: usize) -> Self {
+        let totals = powers.scan(0.0, |total, power| {
             *total += power;
             Some(*total)
         });
@@ -62,12 +66,11 @@ pub(super) fn quantile(levels: impl IntoIterator<Item = f32>, share: f32) -> f32
     *levels.select_nth_unstable_by((last as f32 * share) as usize, f32::total_cmp).1
 }
 
-/// The stretches of frames whose levels pass `test`.
-pub(super) fn runs(levels: &[f32], test: impl Fn(f32) -> bool) -> Vec<Range<usize>> {
+/// The stretches of frames that are marked.
+pub(super) fn runs(marks: &[bool]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
-    let runs = levels.chunk_by(|a, b| test(*a) == test(*b)).filter_map(|run| {
+    marks.chunk_by(|a, b| a == b).filter_map(move |run| {
         end += run.len();
-        test(run[0]).then(|| end - run.len()..end)
-    });
-    runs.collect()
+        run[0].then(|| end - run.len()..end)
+    })
 }

@@ -1,11 +1,12 @@
 //! Recordings of any length to events, in constant memory.
 //!
-//! One thread [reads](reader) the recordings and [cuts](cutter) them into windows. The caller's
-//! thread takes whatever windows are waiting, from however many recordings, has the model
-//! [listen](listen) to them as one batch, and [assembles](assembler) the words in order.
+//! One thread [reads](reader) the recordings and [cuts](cutter) them into windows. Another takes
+//! whatever windows are waiting, from however many recordings, and has the thread pool [listen] to
+//! them as one batch. The caller's thread [assembles](assembler) the words in order.
 
 mod assembler;
 mod cutter;
+mod gaps;
 mod levels;
 mod listen;
 mod queue;
@@ -15,7 +16,10 @@ mod source;
 mod squeeze;
 mod stitch;
 
+use std::sync::mpsc;
+
 use otolith_models::Recognizer;
+use otolith_text::Word;
 
 use self::assembler::Assembler;
 use self::cutter::Window;
@@ -23,7 +27,7 @@ use self::queue::Queue;
 use crate::{ChannelMode, Event, Recording};
 
 /// Seconds of audio in a batch, for each thread. More would barely speed the search up.
-const BATCH_SECONDS_PER_THREAD: usize = 120;
+const BATCH_SECONDS_PER_THREAD: usize = 80;
 
 pub(crate) struct Settings {
     pub channels: ChannelMode,
@@ -51,6 +55,18 @@ enum Item {
     Event(Event),
 }
 
+impl Item {
+    fn samples(&self) -> Option<&[f32]> {
+        match self {
+            Self::Window { window, .. } => Some(&window.samples),
+            _ => None,
+        }
+    }
+}
+
+/// Items, and the words of each window among them.
+type Heard = (Vec<Item>, Vec<Vec<Word>>);
+
 pub(crate) fn run<E>(
     model: &dyn Recognizer,
     settings: &Settings,
@@ -58,45 +74,57 @@ pub(crate) fn run<E>(
     mut on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let rate = model.rate();
-    let queue = Queue::new(BATCH_SECONDS_PER_THREAD * rayon::current_num_threads() * rate as usize);
+    let queue = &Queue::new(BATCH_SECONDS_PER_THREAD * rayon::current_num_threads() * rate as usize);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let _closer = queue.closer();
             let mut send = |item: Item| {
-                let samples = if let Item::Window { window, .. } = &item { window.samples.len() } else { 0 };
                 // Even items without audio count for something, or a million bad files would all be waiting.
-                queue.push(item, samples + rate as usize / 10)
+                let size = item.samples().map_or(0, <[f32]>::len) + rate as usize / 10;
+                queue.push(item, size)
             };
             reader::read_all(recordings, settings.channels, rate, &mut send)
         });
+        // With no buffer, two batches are under way: the next keeps the cores busy while one's search ends.
+        let (batches, in_order) = mpsc::sync_channel(0);
+        scope.spawn(move || {
+            rayon::in_place_scope(|pool| {
+                while let Some(items) = queue.take_all() {
+                    let (done, batch) = mpsc::channel::<Heard>();
+                    pool.spawn(move |_| {
+                        let words = listen::listen(model, &items.iter().filter_map(Item::samples).collect::<Vec<_>>());
+                        // This fails only if the run was stopped.
+                        let _ = done.send((items, words));
+                    });
+                    if batches.send(batch).is_err() {
+                        break;
+                    }
+                }
+            });
+        });
         let _closer = queue.closer();
         let mut assembler = Assembler::new(settings.language.clone());
-        while let Some(items) = queue.take_all() {
-            let windows = items.iter().filter_map(|item| match item {
-                Item::Window { window, .. } => Some(&window.samples[..]),
-                _ => None,
-            });
-            let mut heard = listen::listen(model, &windows.collect::<Vec<_>>()).into_iter();
-            for item in items {
-                match item {
-                    Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
-                    Item::Window { part, track, window } => {
-                        assembler.add(
-                            part,
-                            track,
-                            window.place,
-                            heard.next().expect("words for each window"),
-                        );
-                        if track == 0 {
-                            on_event(Event::Progress { seconds: window.place.next - window.place.start })?;
-                        }
-                    }
-                    Item::End { part, duration } => assembler.end(part, duration),
-                    Item::Event(event) => on_event(event)?,
-                }
-                assembler.ready().into_iter().try_for_each(&mut on_event)?;
-            }
-        }
-        Ok(())
+        // A batch is missing only after a panic, which the scope passes on.
+        let mut heard = in_order.into_iter().map_while(|batch| batch.recv().ok());
+        heard.try_for_each(|heard| report(heard, &mut assembler, &mut on_event))
     })
+}
+
+fn report<E>((items, words): Heard, assembler: &mut Assembler, mut on_event: impl FnMut(Event) -> Result<(), E>) -> Result<(), E> {
+    let mut words = words.into_iter();
+    for item in items {
+        match item {
+            Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
+            Item::Window { part, track, window: Window { place, .. } } => {
+                assembler.add(part, track, place, words.next().expect("words for each window"));
+                if track == 0 {
+                    on_event(Event::Progress { seconds: place.next - place.start })?;
+                }
+            }
+            Item::End { part, duration } => assembler.end(part, duration),
+            Item::Event(event) => on_event(event)?,
+        }
+        assembler.ready().into_iter().try_for_each(&mut on_event)?;
+    }
+    Ok(())
 }

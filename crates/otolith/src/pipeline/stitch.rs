@@ -53,7 +53,7 @@ fn seam_by_time(left: &[Word], right: &[Word], middle: f64) -> (usize, usize) {
 }
 
 /// Whether two words differ at most in case and punctuation.
-fn same(a: &Word, b: &Word) -> bool {
+pub(super) fn same(a: &Word, b: &Word) -> bool {
     let letters = |word: &Word| word.word.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     letters(a) == letters(b)
 }
