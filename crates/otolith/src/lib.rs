@@ -30,5 +30,3 @@ pub use otolith_nn::Precision;
 pub use otolith_text::Word;
 pub use transcriber::{ChannelMode, Options, Status, Transcriber, set_threads};
 pub use transcript::{Event, Segment, Transcript};
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -32,7 +32,8 @@ pub(super) fn find(window: &[f32], span: Range<usize>, words: &[Word], rate: u32
     }
     let starts = [span.start].into_iter().chain(words.iter().map(|word| sample(plausible_end(word))));
     let ends = words.iter().map(|word| sample(word.start)).chain([span.end]);
-    let edge = |at: usize| if at == span.start || at == span.end { at } else { quietest(at, sample(EDGE_REACH)) };
+    let edge =
+        |at: usize| if at == span.start || at == span.end { at } else { quietest(at, sample(EDGE_REACH)) };
     let gaps = starts.zip(ends).filter(|(start, end)| end.saturating_sub(*start) >= sample(SHORTEST));
     gaps.map(|(start, end)| edge(start)..edge(end)).filter(|gap| gap.len() < span.len()).collect()
 }
@@ -47,7 +48,9 @@ pub(super) fn fill(words: &mut Vec<Word>, mut found: Vec<Word>) {
     let Some(first) = found.first() else { return };
     let at = words.partition_point(|word| word.start <= first.start);
     // The edge of a neighbouring word, heard again.
-    let is_echo = |word: &Word, neighbour: &Word| same(word, neighbour) && word.start < plausible_end(neighbour) && neighbour.start < word.end;
+    let is_echo = |word: &Word, neighbour: &Word| {
+        same(word, neighbour) && word.start < plausible_end(neighbour) && neighbour.start < word.end
+    };
     if at > 0 && is_echo(first, &words[at - 1]) {
         found.remove(0);
     }

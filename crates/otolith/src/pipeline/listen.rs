@@ -28,9 +28,14 @@ struct Clip {
 /// The words of each window, timed from its start.
 pub(super) fn listen(model: &dyn Recognizer, windows: &[&[f32]]) -> Vec<Vec<Word>> {
     let (rate, squeezer) = (model.rate(), Squeezer::new(model.rate()));
-    let clip = |window: usize, span: Range<usize>| Clip { window, audio: squeezer.squeeze(&windows[window][span.clone()]), span };
+    let clip = |window: usize, span: Range<usize>| Clip {
+        window,
+        audio: squeezer.squeeze(&windows[window][span.clone()]),
+        span,
+    };
     let mut results = vec![Vec::new(); windows.len()];
-    let mut clips: Vec<_> = windows.par_iter().enumerate().map(|(index, window)| clip(index, 0..window.len())).collect();
+    let mut clips: Vec<_> =
+        windows.par_iter().enumerate().map(|(index, window)| clip(index, 0..window.len())).collect();
     for round in 0..ROUNDS {
         let heard = model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>());
         let mut unheard = Vec::new();
@@ -43,7 +48,8 @@ pub(super) fn listen(model: &dyn Recognizer, windows: &[&[f32]]) -> Vec<Vec<Word
             if round > 0 && !is_convincing(&words) {
                 words.clear();
             }
-            unheard.extend(gaps::find(windows[window], span, &words, rate).into_iter().map(|gap| (window, gap)));
+            unheard
+                .extend(gaps::find(windows[window], span, &words, rate).into_iter().map(|gap| (window, gap)));
             gaps::fill(&mut results[window], words);
         }
         let unheard = unheard.into_par_iter().map(|(window, span)| clip(window, span));

@@ -92,7 +92,10 @@ pub(crate) fn run<E>(
                 while let Some(items) = queue.take_all() {
                     let (done, batch) = mpsc::channel::<Heard>();
                     pool.spawn(move |_| {
-                        let words = listen::listen(model, &items.iter().filter_map(Item::samples).collect::<Vec<_>>());
+                        let words = listen::listen(
+                            model,
+                            &items.iter().filter_map(Item::samples).collect::<Vec<_>>(),
+                        );
                         // This fails only if the run was stopped.
                         let _ = done.send((items, words));
                     });
@@ -110,7 +113,11 @@ pub(crate) fn run<E>(
     })
 }
 
-fn report<E>((items, words): Heard, assembler: &mut Assembler, mut on_event: impl FnMut(Event) -> Result<(), E>) -> Result<(), E> {
+fn report<E>(
+    (items, words): Heard,
+    assembler: &mut Assembler,
+    mut on_event: impl FnMut(Event) -> Result<(), E>,
+) -> Result<(), E> {
     let mut words = words.into_iter();
     for item in items {
         match item {

@@ -42,7 +42,17 @@ impl Squeezer {
     pub fn new(rate: u32) -> Self {
         let hop = rate as usize / FRAME_RATE;
         let fft = (hop + hop / 2).next_power_of_two();
-        Self { bands: LogMel::new(MelConfig { rate, fft, window: fft, hop, bins: BANDS, preemphasis: 0.0, floor: 1e-20 }) }
+        Self {
+            bands: LogMel::new(MelConfig {
+                rate,
+                fft,
+                window: fft,
+                hop,
+                bins: BANDS,
+                preemphasis: 0.0,
+                floor: 1e-20,
+            }),
+        }
     }
 
     pub fn squeeze(&self, clip: &[f32]) -> Squeezed {
@@ -51,7 +61,8 @@ impl Squeezer {
         let gain = if peak.is_normal() { peak.clamp(PEAKS.0, PEAKS.1) / peak } else { 0.0 };
         let clip: Vec<_> = clip.iter().map(|sample| sample * gain).collect();
 
-        let zero: Vec<_> = Levels::new(&clip, rate).smoothed(0).into_iter().map(|level| level <= NOTHING).collect();
+        let zero: Vec<_> =
+            Levels::new(&clip, rate).smoothed(0).into_iter().map(|level| level <= NOTHING).collect();
         let steady = self.steady_frames(&clip, &zero);
         let mut keep = vec![true; zero.len()];
         for (silent, margin) in [(steady, MARGIN), (zero, ZERO_MARGIN)] {
@@ -72,7 +83,8 @@ impl Squeezer {
         for band in 0..BANDS {
             let powers = spectra.iter().skip(band).step_by(BANDS).map(|log| f64::from(log.exp()));
             let levels = Levels::of_powers(powers, self.bands.config().hop).smoothed(REACH);
-            let background = quantile(levels.iter().zip(zero).filter(|(_, zero)| !**zero).map(|(level, _)| *level), 0.05);
+            let background =
+                quantile(levels.iter().zip(zero).filter(|(_, zero)| !**zero).map(|(level, _)| *level), 0.05);
             steady.iter_mut().zip(levels).for_each(|(steady, level)| *steady &= level < background + STEADY);
         }
         if zero.iter().filter(|zero| !**zero).count() < LONGEST_VOWEL {
