@@ -108,7 +108,8 @@ impl Buffer {
     /// # Safety
     /// `fill` must write every value, and read none before writing it.
     pub(crate) unsafe fn filled(rows: usize, columns: usize, fill: impl FnOnce(Output)) -> Self {
-        let mut storage = Vec::<f32>::with_capacity(rows * columns + CACHE_LINE / size_of::<f32>());
+        let capacity = rows.strict_mul(columns).strict_add(CACHE_LINE / size_of::<f32>());
+        let mut storage = Vec::<f32>::with_capacity(capacity);
         let start = storage.as_ptr().align_offset(CACHE_LINE);
         storage.resize(start, 0.0);
         fill(Output {
@@ -146,7 +147,9 @@ impl<T: Pod> AsRef<[u8]> for Buffer<T> {
 
 /// The rows of each sequence of a batch.
 pub(crate) fn sequences(lengths: &[usize], rows: usize) -> Vec<Range<usize>> {
-    assert_eq!(lengths.iter().sum::<usize>(), rows, "the lengths must cover the batch");
+    // A sum that wrapped round would leave rows of an output unwritten.
+    let total = lengths.iter().try_fold(0usize, |total, length| total.checked_add(*length));
+    assert_eq!(total, Some(rows), "the lengths must cover the batch");
     let mut end = 0;
     lengths
         .iter()

@@ -98,7 +98,8 @@ impl PackedMatrix {
 
     /// Reopens what [`Self::bytes`] returned, without a copy. `None` if the size or alignment is wrong.
     pub fn from_bytes(precision: Precision, [outputs, inputs]: [usize; 2], bytes: Bytes) -> Option<Self> {
-        let expected = outputs.checked_next_multiple_of(PANEL)?.checked_mul(precision.words(inputs) + 3)?;
+        let words = precision.words(inputs).checked_add(3)?;
+        let expected = outputs.checked_next_multiple_of(PANEL)?.checked_mul(words)?;
         let valid = inputs > 0 && bytemuck::try_cast_slice::<u8, u32>(&bytes).ok()?.len() == expected;
         valid.then_some(Self { precision, outputs, inputs, bytes })
     }
@@ -146,7 +147,7 @@ impl std::fmt::Debug for PackedMatrix {
 fn quantise_weights<I: Isa>(isa: I, values: &[f32], scratch: &mut [f32], words: &mut [u32]) -> (f32, f32) {
     let (values, growth) = rotate(isa, values, scratch);
     let (low, high) = range(isa, values);
-    let scale = high.max(-low) / INT8_LIMIT;
+    let scale = high.abs().max(low.abs()) / INT8_LIMIT;
     quantise(values, 0.0, scale, 0.0, words);
     let sum: i32 = bytemuck::cast_slice::<_, i8>(words).iter().map(|code| i32::from(*code)).sum();
     (scale / growth, sum as f32 * scale / growth)

@@ -1,0 +1,8 @@
+//! Every kernel, on every instruction set that this machine has, against plain f64 arithmetic.
+
+mod attention;
+mod convolution;
+mod linear;
+mod reference;
+mod rows;
+mod support;

@@ -1,0 +1,71 @@
+//! Kernels that take one row at a time.
+
+use otolith_kernels::{Cpu, LayerNorm, Matrix, lstm_cell, most_probable};
+
+use crate::reference::{normalise, sigmoid, softmax, widen};
+use crate::support::{EXACT, Random, assert_close};
+
+const SHAPES: [(usize, usize); 6] = [(0, 5), (1, 1), (1, 15), (3, 64), (70, 37), (2, 1025)];
+
+#[test]
+fn layer_norm_matches_the_reference() {
+    let mut random = Random::new();
+    for (rows, width) in SHAPES {
+        let [x, gain, bias] = [rows * width, width, width].map(|n| random.values(n, 1.0));
+        // A mean far from zero shows up padding that is counted in the variance.
+        let x: Vec<_> = x.iter().map(|x| x + 10.0).collect();
+        let norm = LayerNorm { gain: &gain, bias: &bias, epsilon: 1e-5 };
+        let expected: Vec<_> = x.chunks(width).flat_map(|row| normalise(norm, row)).collect();
+        for cpu in Cpu::available() {
+            let mut got = x.clone();
+            norm.apply(cpu, &mut got);
+            assert_close(&got, &expected, EXACT, (cpu, rows, width));
+        }
+    }
+}
+
+#[test]
+fn lstm_cell_matches_the_reference() {
+    let mut random = Random::new();
+    for ((rows, width), limit) in SHAPES.into_iter().flat_map(|shape| [(shape, 3.0), (shape, 200.0)]) {
+        let (gates, cell) = (random.values(rows * 4 * width, limit), random.values(rows * width, 2.0));
+        let gates = Matrix::new(&gates, 4 * width);
+        let step = |at: usize| {
+            let [i, f, g, o] =
+                [0, 1, 2, 3].map(|part| f64::from(gates.row(at / width)[part * width + at % width]));
+            let cell = sigmoid(f) * f64::from(cell[at]) + sigmoid(i) * g.tanh();
+            (sigmoid(o) * cell.tanh(), cell)
+        };
+        let (hiddens, cells): (Vec<_>, Vec<_>) = (0..rows * width).map(step).unzip();
+        for cpu in Cpu::available() {
+            let got = lstm_cell(cpu, gates, Matrix::new(&cell, width));
+            assert_close(&got.0, &hiddens, EXACT, (cpu, rows, width));
+            assert_close(&got.1, &cells, EXACT, (cpu, rows, width));
+        }
+    }
+}
+
+#[test]
+fn most_probable_is_the_first_of_the_largest() {
+    let mut random = Random::new();
+    for (_, width) in SHAPES {
+        for best in [0, width / 2, width - 1] {
+            // All negative, so that padding with zeros would win.
+            let mut logits: Vec<_> = random.values(width, 4.0).iter().map(|x| x - 200.0).collect();
+            logits[0] = f32::NEG_INFINITY;
+            (logits[best], logits[width - 1]) = (-195.0, -195.0);
+            for cpu in Cpu::available() {
+                let (index, probability) = most_probable(cpu, &logits);
+                assert_eq!(index, best, "{cpu:?}");
+                assert_close(&[probability], &[softmax(&widen(&logits))[best]], EXACT, (cpu, width));
+            }
+        }
+    }
+}
+
+#[test]
+fn most_probable_stays_in_range_on_nan() {
+    for cpu in Cpu::available() {
+        assert!(most_probable(cpu, &[f32::NAN; 70]).0 < 70);
+    }
+}
