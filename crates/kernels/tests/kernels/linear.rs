@@ -88,7 +88,7 @@ fn outlier_channels_leave_int8_accurate() {
     const INPUTS: usize = 1024;
     let mut random = Random::new();
     let (mut x, mut weights) = (random.values(8 * INPUTS, 1.0), random.values(32 * INPUTS, 1.0));
-    // The result rests on the small channels alone. Unrotated, they would be about 35% wrong.
+    // The result rests on the small channels alone. Unrotated, they would get about three levels.
     for (channel, value) in [(5, 100.0), (700, -80.0)] {
         x.chunks_mut(INPUTS).for_each(|row| row[channel] = value);
         weights.chunks_mut(INPUTS).for_each(|row| row[channel] = 0.0);

@@ -105,13 +105,21 @@ struct Extractor {
     n_fft: usize,
     win_length: usize,
     hop_length: usize,
+    /// Only `null` turns it off.
+    #[serde(default = "usual_preemphasis")]
     preemphasis: Option<f32>,
+}
+
+fn usual_preemphasis() -> Option<f32> {
+    Some(0.97)
 }
 
 impl Checked for Extractor {
     fn check(&self) -> Result<(), String> {
         let rate = self.sampling_rate;
         require((4000..=96_000).contains(&rate), "sampling_rate", rate, "from 4000 to 96000")?;
+        let preemphasis = self.preemphasis.unwrap_or(0.0);
+        require((0.0..=1.0).contains(&preemphasis), "preemphasis", preemphasis, "from 0 to 1")?;
         require_sizes(&[("n_fft", self.n_fft, 8192), ("hop_length", self.hop_length, self.n_fft)])?;
         require(self.hop_length * 200 >= rate as usize, "hop_length", self.hop_length, "at least 5 ms")?;
         require((2..=self.n_fft).contains(&self.win_length), "win_length", self.win_length, "from 2 to n_fft")
@@ -132,11 +140,12 @@ impl Checked for Processor {
 /// transformers 4 saves the features' settings in a file of their own; 5 saves them with the processor's.
 pub(super) fn read_features(folder: &Path, bins: usize) -> Result<MelConfig, Error> {
     const OWN_FILE: &str = "preprocessor_config.json";
+    const SHARED_FILE: &str = "processor_config.json";
     let Extractor { sampling_rate, n_fft, win_length, hop_length, preemphasis } =
-        if folder.join(OWN_FILE).exists() {
+        if folder.join(OWN_FILE).exists() || !folder.join(SHARED_FILE).exists() {
             Extractor::read(folder, OWN_FILE)?
         } else {
-            Processor::read(folder, "processor_config.json")?.feature_extractor
+            Processor::read(folder, SHARED_FILE)?.feature_extractor
         };
     Ok(MelConfig {
         rate: sampling_rate,

@@ -76,10 +76,9 @@ pub struct Loader<'a> {
 impl Loader<'_> {
     /// Calls `build` with the weights. `settings` must cover all else that its requests depend on.
     pub fn load<M>(self, settings: &str, build: impl Fn(Weights) -> Result<M, Error>) -> Result<M, Error> {
-        let run = |source: &Source| {
-            build(Weights { loader: (self.folder, self.form), source, name: String::new() })
-        };
         let files = checkpoint::files(self.folder)?;
+        let origin = if let [file] = &files[..] { file.as_path() } else { self.folder };
+        let run = |source: &Source| build(Weights { origin, form: self.form, source, name: String::new() });
         let cache = match (self.form, self.cache) {
             (Form::Fused(precision), Some(folder)) => {
                 let attention = SelfAttention::product_precision(Cpu::current(), *precision);
@@ -120,7 +119,9 @@ enum Source {
 /// The tensors under one name of a model, such as `encoder.layers.3`.
 #[derive(Clone)]
 pub struct Weights<'a> {
-    loader: (&'a Path, &'a Form),
+    /// What an error names: the checkpoint's file, or the folder of its shards.
+    origin: &'a Path,
+    form: &'a Form,
     source: &'a Source,
     name: String,
 }
@@ -163,7 +164,7 @@ impl Weights<'_> {
 
     /// The form that layers are to take.
     pub fn form(&self) -> &Form {
-        self.loader.1
+        self.form
     }
 
     /// This tensor from the checkpoint, if it is there. Dimensions of size one are not compared.
@@ -237,7 +238,7 @@ impl Weights<'_> {
 
     fn missing(&self) -> Error {
         Error::Invalid {
-            path: self.loader.0.into(),
+            path: self.origin.into(),
             problem: format!("the weights lack the tensor {}", self.name),
         }
     }

@@ -1,0 +1,91 @@
+//! Each form of each model against transformers, and against itself in a batch.
+
+use burn::prelude::Device;
+use otolith_audio::features::{LogMel, MelConfig, normalize};
+use otolith_models::Recognizer;
+use otolith_nn::{Form, Precision};
+
+use crate::support::{F32, MODELS, assert_close, clip, encode, fixture, forms, load, oracle};
+
+#[test]
+fn features_match_transformers() {
+    let config = MelConfig {
+        rate: 16_000,
+        fft: 512,
+        window: 400,
+        hop: 160,
+        bins: 24,
+        preemphasis: 0.97,
+        floor: 2f32.powi(-24),
+    };
+    let mut features = LogMel::new(config).compute(&clip());
+    normalize(&mut features, config.bins);
+    assert_close(&features, &oracle("ctc", "features"), 2e-5, "features");
+}
+
+#[test]
+fn encoders_match_transformers() {
+    for name in MODELS {
+        for form in forms() {
+            // The fixtures' outputs have their mean taken out, which magnifies relative errors.
+            let tolerance = match form {
+                Form::Fused(Precision::Int8) => 0.12,
+                Form::Fused(Precision::Bf16) => 0.06,
+                _ => 5e-5,
+            };
+            assert_close(
+                &encode(&load(&fixture(name), &form)),
+                &oracle(name, "encoded"),
+                tolerance,
+                (name, form),
+            );
+        }
+    }
+}
+
+#[test]
+fn tokens_match_transformers() {
+    for name in MODELS {
+        let expected = oracle(name, "tokens");
+        assert!(expected.chunk_by(f32::eq).count() > 5, "a fixture that says so little tests nothing");
+        for form in [F32, Form::Composed(Device::flex())] {
+            let tokens = load(&fixture(name), &form).tokens(&[&clip()]).remove(0);
+            assert_eq!(
+                tokens.iter().map(|token| token.id as f32).collect::<Vec<_>>(),
+                expected,
+                "{name} {form:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn clips_of_any_length_leave_their_neighbours_unchanged() {
+    let speech = clip();
+    let clips = [&[][..], &speech, &speech[..1], &speech[3000..12_345], &speech[..160], &[0.0; 2000]];
+    for name in MODELS {
+        for form in forms() {
+            let model = load(&fixture(name), &form);
+            let mut together = model.tokens(&clips);
+            let mut alone: Vec<_> = clips.iter().flat_map(|clip| model.tokens(&[clip])).collect();
+            assert!(together[0].is_empty() && together[2].is_empty() && model.tokens(&[]).is_empty());
+            assert!(together.iter().flatten().all(|token| (0.0..=1.0).contains(&token.probability)));
+            if let Form::Composed(_) = form {
+                // Burn's order of summation may depend on the shape.
+                together.iter_mut().chain(&mut alone).flatten().for_each(|token| token.probability = 0.0);
+            }
+            assert_eq!(together, alone, "{name} {form:?}");
+        }
+    }
+}
+
+#[test]
+fn the_longest_clips_are_heard_to_their_end() {
+    let [fused, composed] = [F32, Form::Composed(Device::flex())].map(|form| load(&fixture("ctc"), &form));
+    let long: Vec<_> = clip().into_iter().cycle().take(fused.max_samples()).collect();
+    assert_close(fused.encode_one(&long).values(), composed.encode_one(&long).values(), 5e-5, "longest");
+    // More frames than one batch holds.
+    let words = fused.recognize(&[&long, &long[..16_000], &long]);
+    assert_eq!(words[0], words[2]);
+    assert!((39.0..=40.0).contains(&words[0].last().unwrap().end));
+}
