@@ -1,5 +1,6 @@
 //! The otolith command.
 
+mod choice;
 mod console;
 mod models;
 mod score;

@@ -7,10 +7,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use otolith_text::normalize::Normalizer;
 use otolith_text::score::{Comparison, Interval, Options, Score, Transcript, Unit};
 
+use crate::choice::one_of;
 use crate::console;
 
 /// Count a recogniser's errors against reference transcripts
@@ -25,13 +25,14 @@ pub struct Args {
     hypothesis: PathBuf,
 
     /// Count words (WER) or characters (CER)
-    #[arg(long, default_value = Unit::default().name(), value_parser = one_of(&Unit::ALL, Unit::name))]
+    #[arg(long, default_value = Unit::default().name())]
+    #[arg(value_parser = one_of(Unit::ALL.map(|unit| (unit.name(), unit))))]
     unit: Unit,
 
     /// What to overlook: nothing; case and punctuation; or also how English numbers, contractions and
     /// titles are written
     #[arg(long, default_value = Normalizer::default().name())]
-    #[arg(value_parser = one_of(&Normalizer::ALL, Normalizer::name))]
+    #[arg(value_parser = one_of(Normalizer::ALL.map(|normalizer| (normalizer.name(), normalizer))))]
     normalize: Normalizer,
 
     /// Show each utterance's reference and hypothesis, aligned
@@ -125,13 +126,4 @@ fn borrowed(transcripts: &[otolith_data::Transcript]) -> Vec<Transcript<'_>> {
         .iter()
         .map(|owned| Transcript { id: &owned.id, text: &owned.text, speaker: owned.speaker.as_deref() })
         .collect()
-}
-
-/// Parses a library enum by its names, which `--help` then lists.
-fn one_of<T: Copy + Send + Sync>(
-    all: &'static [T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().copied().map(name))
-        .try_map(move |chosen| all.iter().copied().find(|&value| name(value) == chosen).ok_or("unknown name"))
 }

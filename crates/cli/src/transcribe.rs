@@ -5,18 +5,22 @@ mod output;
 mod progress;
 mod protected;
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use otolith::{ChannelMode, Event, Format, Options, Precision, Status, Transcriber, input};
 
+use crate::choice::one_of;
 use crate::console::{self, DownloadDisplay};
 use output::Output;
 use progress::Progress;
 use protected::Protected;
+
+const PRECISIONS: [(&str, Precision); 3] =
+    [("int8", Precision::Int8), ("bf16", Precision::Bf16), ("f32", Precision::F32)];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -34,7 +38,7 @@ pub struct Args {
     model: Option<String>,
 
     /// [default: from the extension of --output, else txt]
-    #[arg(long, short, value_parser = one_of::<Format>(Format::ALL.map(Format::name)))]
+    #[arg(long, short, value_parser = one_of(Format::ALL.map(|format| (format.name(), format))))]
     format: Option<Format>,
 
     /// A file, or a folder (existing, or ending in /) for one file per recording [default: standard output]
@@ -42,18 +46,18 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Number format of the weights [default: the fastest that keeps the accuracy]
-    #[arg(long, value_parser = one_of::<Precision>(["int8", "bf16", "f32"]))]
+    #[arg(long, value_parser = one_of(PRECISIONS))]
     precision: Option<Precision>,
 
     /// Transcribe the channels as one, or each apart
-    #[arg(long, value_name = "MODE", default_value = "mix", value_parser = one_of::<ChannelMode>(["mix", "split"]))]
+    #[arg(long, value_name = "MODE", default_value = "mix", value_parser = one_of(ChannelMode::ALL.map(|mode| (mode.name(), mode))))]
     channels: ChannelMode,
 
-    /// The language spoken, or the set to choose from
+    /// The language spoken, or those that may be; it must be one that the model knows
     #[arg(long = "language", value_name = "XX[,YY...]", value_delimiter = ',')]
     languages: Vec<String>,
 
-    /// How many hypotheses the search keeps; 1 is greedy
+    /// How many hypotheses the search keeps; 1 is greedy, and all that Parakeet has
     #[arg(long, value_name = "N")]
     beam: Option<NonZeroUsize>,
 
@@ -64,14 +68,6 @@ pub struct Args {
     /// Print no progress, only errors
     #[arg(long, short)]
     quiet: bool,
-}
-
-/// Parses with `FromStr`, and shows `names` in help and completions.
-fn one_of<T>(names: impl Into<PossibleValuesParser>) -> impl TypedValueParser<Value = T>
-where
-    T: std::str::FromStr<Err: ToString> + Clone + Send + Sync + 'static,
-{
-    names.into().try_map(|name| name.parse::<T>().map_err(|error| error.to_string()))
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -100,6 +96,7 @@ pub fn run(args: Args) -> Result<()> {
     let transcriber = load(args)?;
 
     let mut progress = Progress::start(&recordings, quiet);
+    let mut failed = HashSet::new();
     transcriber.run(recordings, |event| {
         match &event {
             Event::Progress { seconds } => {
@@ -107,7 +104,8 @@ pub fn run(args: Args) -> Result<()> {
                 return Ok(());
             }
             Event::Failed { recording, error } => {
-                failures += 1;
+                // One recording may have several faults.
+                failures += usize::from(failed.insert(recording.clone()));
                 progress.suspend(|| print_failure(recording, error.as_ref()));
             }
             _ => {}

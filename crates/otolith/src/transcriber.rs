@@ -22,14 +22,19 @@ pub enum ChannelMode {
 impl ChannelMode {
     /// Every mode.
     pub const ALL: [Self; 2] = [Self::Mix, Self::Split];
+
+    /// Its name in options.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mix => "mix",
+            Self::Split => "split",
+        }
+    }
 }
 
 impl fmt::Display for ChannelMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Mix => "mix",
-            Self::Split => "split",
-        })
+        f.pad(self.name())
     }
 }
 
@@ -37,7 +42,7 @@ impl FromStr for ChannelMode {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let named = Self::ALL.into_iter().find(|mode| mode.to_string().eq_ignore_ascii_case(name));
+        let named = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
         named.ok_or_else(|| Error::Options(format!("{name:?} is not a channel mode; choose mix or split")))
     }
 }
@@ -121,10 +126,11 @@ impl Transcriber {
     /// Transcribes recordings in shared batches, and reports on each in order, as results are ready.
     ///
     /// A recording that cannot be read is an [`Event::Failed`], and the rest go on. The run stops
-    /// at the first error from `on_event`, and returns it.
+    /// at the first error from `on_event`, and returns it. It does not wait for a pipe that has
+    /// stalled: that is let go when it next yields audio, or ends.
     pub fn run<E>(
         &self,
-        recordings: impl IntoIterator<Item = Recording, IntoIter: Send>,
+        recordings: impl IntoIterator<Item = Recording, IntoIter: Send + 'static>,
         on_event: impl FnMut(Event) -> Result<(), E>,
     ) -> Result<(), E> {
         pipeline::run(&*self.model, &self.settings, recordings.into_iter(), on_event)

@@ -15,11 +15,15 @@ mod segments;
 mod source;
 mod squeeze;
 mod stitch;
+#[cfg(test)]
+mod tests;
 
-use std::sync::mpsc;
+use std::sync::{Arc, LazyLock, mpsc};
+use std::thread;
 
 use otolith_models::Recognizer;
 use otolith_text::Word;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::assembler::Assembler;
 use self::cutter::Window;
@@ -67,28 +71,51 @@ impl Item {
 /// Items, and the words of each window among them.
 type Heard = (Vec<Item>, Vec<Vec<Word>>);
 
+/// As large as rayon's global pool, but apart from it: callers in a `par_iter` fill that one, and wait.
+static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let builder = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+    builder.build().expect("threads can be started")
+});
+
 pub(crate) fn run<E>(
     model: &dyn Recognizer,
     settings: &Settings,
-    recordings: impl Iterator<Item = Recording> + Send,
-    mut on_event: impl FnMut(Event) -> Result<(), E>,
+    recordings: impl Iterator<Item = Recording> + Send + 'static,
+    on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
-    let rate = model.rate();
-    let queue = &Queue::new(BATCH_SECONDS_PER_THREAD * rayon::current_num_threads() * rate as usize);
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
+    let (rate, channels) = (model.rate(), settings.channels);
+    let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
+    // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
+    let reader = thread::spawn({
+        let queue = Arc::clone(&queue);
+        move || {
             let _closer = queue.closer();
             let mut send = |item: Item| {
                 // Even items without audio count for something, or a million bad files would all be waiting.
                 let size = item.samples().map_or(0, <[f32]>::len) + rate as usize / 10;
                 queue.push(item, size)
             };
-            reader::read_all(recordings, settings.channels, rate, &mut send)
-        });
+            reader::read_all(recordings, channels, rate, &mut send)
+        }
+    });
+    recognize_all(model, settings, &queue, on_event)?;
+    if let Err(panic) = reader.join() {
+        std::panic::resume_unwind(panic);
+    }
+    Ok(())
+}
+
+fn recognize_all<E>(
+    model: &dyn Recognizer,
+    settings: &Settings,
+    queue: &Queue<Item>,
+    mut on_event: impl FnMut(Event) -> Result<(), E>,
+) -> Result<(), E> {
+    thread::scope(|scope| {
         // With no buffer, two batches are under way: the next keeps the cores busy while one's search ends.
         let (batches, in_order) = mpsc::sync_channel(0);
         scope.spawn(move || {
-            rayon::in_place_scope(|pool| {
+            POOL.in_place_scope(|pool| {
                 while let Some(items) = queue.take_all() {
                     let (done, batch) = mpsc::channel::<Heard>();
                     pool.spawn(move |_| {

@@ -25,7 +25,17 @@ pub(super) fn read_all(
     let mut reader = Reader { mode, rate, send, started: 0, open: Vec::new() };
     for mut recording in recordings {
         recording.parts.sort_by(|a, b| a.start.total_cmp(&b.start));
-        for error in reader.read(&recording)? {
+        // A stream is either mixed or split, so a recording with parts of both kinds is read twice.
+        let (split, mixed): (Vec<_>, Vec<_>) =
+            recording.parts.iter().partition(|part| mode == ChannelMode::Split || part.channel.is_some());
+        let mut errors = Vec::new();
+        for (parts, channels) in [(mixed, Channels::Mix), (split, Channels::Split)] {
+            if !parts.is_empty() {
+                errors.extend(reader.read(&recording, &parts, channels)?);
+            }
+        }
+        errors.dedup_by_key(|error| error.to_string());
+        for error in errors {
             (reader.send)(Item::Event(Event::Failed { recording: recording.id.clone(), error }))?;
         }
     }
@@ -44,6 +54,7 @@ struct Reader<'a> {
 /// A part that the stream has reached and not yet passed.
 struct OpenPart {
     number: usize,
+    id: String,
     span: Range<u64>,
     /// Each channel of the stream that it listens to.
     tracks: Vec<(usize, Cutter)>,
@@ -53,18 +64,17 @@ struct OpenPart {
 
 impl Reader<'_> {
     /// Returns what went wrong. Whatever was readable has been sent.
-    fn read(&mut self, recording: &Recording) -> Result<Vec<source::Error>, Closed> {
-        let named = recording.parts.iter().filter(|part| part.channel.is_some()).count();
-        let split = self.mode == ChannelMode::Split || named > 0;
-        let mut audio = match Audio::open(
-            &recording.source,
-            self.rate,
-            if split { Channels::Split } else { Channels::Mix },
-        ) {
+    fn read(
+        &mut self,
+        recording: &Recording,
+        parts: &[&Part],
+        channels: Channels,
+    ) -> Result<Vec<source::Error>, Closed> {
+        let mut audio = match Audio::open(&recording.source, self.rate, channels) {
             Ok(audio) => audio,
             Err(error) => return Ok(vec![error]),
         };
-        let (mut waiting, mut position) = (recording.parts.iter().peekable(), 0);
+        let (mut waiting, mut position) = (parts.iter().copied().peekable(), 0);
         let mut errors: Vec<source::Error> = Vec::new();
         let channels = audio.stream.channels();
         let ended = loop {
@@ -75,7 +85,8 @@ impl Reader<'_> {
             let block = match audio.stream.skip_to(position).and_then(|()| audio.stream.next_block()) {
                 Ok(Some(block)) => block,
                 Ok(None) => break audio.finish(),
-                Err(error) => break Err(error.into()),
+                // A command's failure explains why its output is cut off.
+                Err(error) => break audio.finish().and(Err(error.into())),
             };
             let span = position..position + block[0].len() as u64;
             while let Some(part) = waiting.next_if(|part| self.sample(part.start) < span.end) {
@@ -90,19 +101,10 @@ impl Reader<'_> {
             errors.extend(self.start(part, recording, channels)?.err());
         }
         let limit = position + self.sample(MAX_OVERSHOOT);
-        let overshooting = self.open.iter().filter(|part| (limit..u64::MAX).contains(&part.span.end)).count();
+        let overshooting = self.open.iter().filter(|part| (limit + 1..u64::MAX).contains(&part.span.end));
+        let late: Vec<_> = overshooting.map(|part| &part.id).chain(waiting.map(|part| &part.id)).collect();
+        errors.extend(ended.err().or_else(|| past_the_end(&late)));
         self.close(|_| true)?;
-        let unreached = waiting.len();
-        errors.extend(ended.err().or_else(|| {
-            let count = overshooting + unreached;
-            let which = waiting
-                .next()
-                .map(|part| format!(" ('{}' starts at {} s)", part.id, part.start))
-                .unwrap_or_default();
-            (count > 0).then(|| {
-                format!("the audio ends before {count} of its segments do{which}; check their times").into()
-            })
-        }));
         Ok(errors)
     }
 
@@ -129,7 +131,7 @@ impl Reader<'_> {
         (self.send)(Item::Start { id: part.id.clone(), recording: recording.id.clone(), channels: labels })?;
         let span = self.sample(part.start)..part.end.map_or(u64::MAX, |end| self.sample(end));
         let tracks = listened.map(|channel| (channel, Cutter::new(self.rate, span.start))).collect();
-        self.open.push(OpenPart { number: self.started, span, tracks, length: 0 });
+        self.open.push(OpenPart { number: self.started, id: part.id.clone(), span, tracks, length: 0 });
         self.started += 1;
         Ok(Ok(()))
     }
@@ -162,4 +164,15 @@ impl Reader<'_> {
     fn sample(&self, seconds: f64) -> u64 {
         (seconds * f64::from(self.rate)).round() as u64
     }
+}
+
+fn past_the_end(ids: &[&String]) -> Option<source::Error> {
+    let message = match ids {
+        [] => return None,
+        [id] => format!("the audio ends before segment '{id}' does; check its times"),
+        [id, rest @ ..] => {
+            format!("the audio ends before segment '{id}' and {} more do; check their times", rest.len())
+        }
+    };
+    Some(message.into())
 }

@@ -1,6 +1,6 @@
 //! Opens a recording's audio, wherever it comes from.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use otolith_audio::{AudioStream, Channels};
 
@@ -64,14 +64,23 @@ impl Audio {
 
 impl Running {
     fn wait(mut self) -> Result<(), Error> {
-        // The shell's status for a command that had more to write than the audio's header promised.
-        const BROKEN_PIPE: i32 = 141;
         let status = self.child.wait()?;
-        if status.success() || status.code() == Some(BROKEN_PIPE) {
+        if status.success() || is_broken_pipe(status) {
             return Ok(());
         }
         Err(format!("`{}` failed ({status})", self.line).into())
     }
+}
+
+/// Whether a command had more to write than the audio's header promised.
+fn is_broken_pipe(status: ExitStatus) -> bool {
+    const SIGPIPE: i32 = 13;
+    // A shell may become its last command, and then gets the signal itself.
+    #[cfg(unix)]
+    if std::os::unix::process::ExitStatusExt::signal(&status) == Some(SIGPIPE) {
+        return true;
+    }
+    status.code() == Some(128 + SIGPIPE)
 }
 
 impl Drop for Running {
