@@ -34,6 +34,12 @@ fn with_hiss(samples: Vec<f32>, peak: f32) -> Vec<f32> {
     samples.into_iter().map(|sample| sample + peak * (2.0 * random.f32() - 1.0)).collect()
 }
 
+/// Three sentences with hardly a pause between them.
+fn hurried() -> Vec<f32> {
+    let trimmed = |clip: Vec<f32>| clip[length(0.2)..clip.len() - length(0.25)].to_vec();
+    [amiable(), selfish(), young_man()].map(trimmed).concat()
+}
+
 #[test]
 fn leading_silence_loses_no_words() {
     for lead in [0.0, 0.01, 0.04, 0.1, 0.25, 0.4, 0.5, 0.75, 1.0, 1.5, 2.0] {
@@ -66,13 +72,17 @@ fn a_sentence_repeated_12_times_stays_12() {
 
 #[test]
 fn speech_with_no_pause_crosses_window_edges_whole() {
-    // With their ends trimmed and hiss between the words, the sentences leave no pause to cut at.
-    let trimmed = |clip: Vec<f32>| clip[length(0.2)..clip.len() - length(0.25)].to_vec();
-    let passage = [amiable(), selfish(), young_man()].map(trimmed).concat();
+    // Hiss fills what pauses there are.
     for lead in [0.0, 3.0] {
-        let audio = with_hiss([silence(lead), passage.repeat(5), silence(0.5)].concat(), 0.015);
+        let audio = with_hiss([silence(lead), hurried().repeat(5), silence(0.5)].concat(), 0.015);
         assert_eq!(heard(&audio), repeated(&[AMIABLE, SELFISH, YOUNG_MAN].join(" "), 5), "after {lead} s");
     }
+}
+
+#[test]
+fn a_cut_at_a_short_pause_adds_no_word() {
+    let audio = [hurried().repeat(5), amiable()].concat();
+    assert_eq!(heard(&audio), repeated(&[AMIABLE, SELFISH, YOUNG_MAN].join(" "), 5) + " " + AMIABLE);
 }
 
 #[test]

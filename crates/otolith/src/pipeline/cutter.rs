@@ -20,6 +20,8 @@ const OVERLAP_REACH: usize = 2 * FRAME_RATE;
 pub(super) struct Window {
     pub samples: Vec<f32>,
     pub place: Place,
+    /// Whether it ends at a cut, and not where its audio does.
+    pub is_cut: bool,
 }
 
 /// Where a window lies, in seconds on the recording's timeline.
@@ -68,7 +70,11 @@ impl Cutter {
         let samples = self.pending[..end].to_vec();
         self.pending.drain(..next);
         self.position += next as u64;
-        Window { samples, place: Place { start: start_s, end: end_s, next: next_s } }
+        Window {
+            samples,
+            place: Place { start: start_s, end: end_s, next: next_s },
+            is_cut: !self.pending.is_empty(),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod segments;
 mod source;
 mod squeeze;
 mod stitch;
+mod tail;
 #[cfg(test)]
 mod tests;
 
@@ -149,8 +150,12 @@ fn report<E>(
     for item in items {
         match item {
             Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
-            Item::Window { part, track, window: Window { place, .. } } => {
-                assembler.add(part, track, place, words.next().expect("words for each window"));
+            Item::Window { part, track, window: Window { place, is_cut, .. } } => {
+                let mut words = words.next().expect("words for each window");
+                if is_cut {
+                    tail::drop_guesses(&mut words, place.end - place.start);
+                }
+                assembler.add(part, track, place, words);
                 if track == 0 {
                     on_event(Event::Progress { seconds: place.next - place.start })?;
                 }
