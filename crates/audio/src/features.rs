@@ -12,8 +12,12 @@ pub struct MelConfig {
     pub rate: u32,
     /// The length of the transform.
     pub fft: usize,
-    /// The length of the symmetric Hann window, which is centred in the transform.
+    /// The length of the Hann window, which is centred in the transform.
     pub window: usize,
+    /// Whether the window is one period of a longer wave, rather than symmetric.
+    pub periodic: bool,
+    /// Whether the signal is mirrored beyond its ends, rather than zero.
+    pub reflect: bool,
     /// The distance between frames.
     pub hop: usize,
     /// The number of mel filters, from 0 Hz to half the rate, on Slaney's scale.
@@ -37,8 +41,10 @@ pub struct LogMel {
 impl LogMel {
     /// Plans the transform and the filters. The window must not be longer than the transform.
     pub fn new(config: MelConfig) -> Self {
-        let hann = (0..config.window)
-            .map(|i| (0.5 - 0.5 * (TAU * i as f64 / (config.window - 1) as f64).cos()) as f32);
+        let hann = (0..config.window).map(|i| {
+            (0.5 - 0.5 * (TAU * i as f64 / (config.window - usize::from(!config.periodic)) as f64).cos())
+                as f32
+        });
         let mut window = vec![0.0; config.fft];
         window[(config.fft - config.window) / 2..].iter_mut().zip(hann).for_each(|(out, value)| *out = value);
         let transform = RealFftPlanner::new().plan_fft_forward(config.fft);
@@ -58,6 +64,12 @@ impl LogMel {
         padded.extend(samples.first());
         padded.extend(samples.iter().skip(1).zip(samples).map(|(sample, last)| sample - preemphasis * last));
         padded.resize(samples.len() + fft, 0.0);
+        if self.config.reflect {
+            for step in 1..samples.len().min(fft / 2 + 1) {
+                let (first, last) = (fft / 2, fft / 2 + samples.len() - 1);
+                (padded[first - step], padded[last + step]) = (padded[first + step], padded[last - step]);
+            }
+        }
 
         let transform = &self.transform;
         let (mut frame, mut spectrum) = (transform.make_input_vec(), transform.make_output_vec());

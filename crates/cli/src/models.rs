@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use otolith::store::{DEFAULT_MODEL, Entry, State, Store};
+use otolith::store::{Entry, State, Store};
+use otolith::{AUTO, AUTO_MODELS};
 
 use crate::console::{self, DownloadDisplay};
 
@@ -14,8 +15,8 @@ pub enum Command {
     List,
     /// Download models, or update them to their newest revision, and print their folders
     Pull {
-        /// Aliases or Hugging Face ids
-        #[arg(value_name = "MODEL", default_value = DEFAULT_MODEL)]
+        /// Aliases or Hugging Face ids; auto stands for all that it may need
+        #[arg(value_name = "MODEL", default_value = AUTO)]
         models: Vec<String>,
     },
     /// Delete downloads and packed weights
@@ -46,7 +47,10 @@ pub fn run(command: Command) -> Result<()> {
 /// Goes on after a failure. The last error is returned, and the others are printed.
 fn for_each(models: &[String], action: impl Fn(&str) -> Result<()>) -> Result<()> {
     let mut outcome = Ok(());
-    for error in models.iter().filter_map(|model| action(model).err()) {
+    let models = models
+        .iter()
+        .flat_map(|model| if model == AUTO { AUTO_MODELS.to_vec() } else { vec![model.as_str()] });
+    for error in models.filter_map(|model| action(model).err()) {
         if let Err(earlier) = std::mem::replace(&mut outcome, Err(error)) {
             console::print_error(earlier.as_ref());
         }
@@ -73,7 +77,7 @@ fn row(entry: &Entry) -> [String; 6] {
         State::Ready => "ready",
     };
     let (alias, summary) = entry.alias.map_or(("-", ""), |alias| (alias.name, alias.summary));
-    let default = if alias == DEFAULT_MODEL { " (default)" } else { "" };
+    let default = if AUTO_MODELS.contains(&alias) { " (used by auto)" } else { "" };
     [
         alias.into(),
         entry.id.clone(),

@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     inputs: Vec<PathBuf>,
 
-    /// An alias (see `otolith models list`), a Hugging Face id, or a folder [default: parakeet]
+    /// An alias (see `otolith models list`), a Hugging Face id, or a folder [default: auto, which chooses by language]
     #[arg(long, short)]
     model: Option<String>,
 
@@ -56,6 +56,14 @@ pub struct Args {
     /// The language spoken, or those that may be; it must be one that the model knows
     #[arg(long = "language", value_name = "XX[,YY...]", value_delimiter = ',')]
     languages: Vec<String>,
+
+    /// Write English, whatever is spoken
+    #[arg(long)]
+    translate: bool,
+
+    /// Text taken to come before the speech, to suggest names and style (Whisper)
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
 
     /// How many hypotheses the search keeps; 1 is greedy, and all that Parakeet has
     #[arg(long, value_name = "N")]
@@ -122,18 +130,18 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn load(args: Args) -> Result<Transcriber, otolith::Error> {
-    let Args { model, precision, channels, languages, beam, quiet, .. } = args;
-    let model = model.filter(|name| name != "auto");
+    let Args { model, precision, channels, languages, translate, prompt, beam, quiet, .. } = args;
     let downloads = DownloadDisplay::default();
-    Transcriber::with_status(Options { model, precision, channels, languages, beam }, move |status| {
-        match status {
+    Transcriber::with_status(
+        Options { model, precision, channels, languages, translate, prompt, beam },
+        move |status| match status {
             _ if quiet => {}
             Status::Download(download) => downloads.update(&download),
             Status::Packing { model } => {
                 console::note(format_args!("Preparing {model} for this processor (only once)"))
             }
-        }
-    })
+        },
+    )
 }
 
 fn print_failure(recording: &str, error: &dyn std::error::Error) {

@@ -3,6 +3,9 @@
 use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
 use rten_simd::{Isa, Simd, SimdUnaryOp};
 
+use crate::Cpu;
+use crate::vector::map;
+
 /// A function applied to each output of a layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activation {
@@ -13,15 +16,28 @@ pub enum Activation {
     Relu,
     /// `x * sigmoid(x)`, also called Swish.
     Silu,
+    /// `x` times the normal distribution function of `x`.
+    Gelu,
 }
 
 impl Activation {
+    /// Applies it in place.
+    #[rustfmt::skip]
+    pub fn apply_to(self, cpu: Cpu, values: &mut [f32]) {
+        let mut input = [0.0; 256];
+        dispatch!(cpu, |isa| for block in values.chunks_mut(input.len()) {
+            input[..block.len()].copy_from_slice(block);
+            map(isa, [&input], block, #[inline(always)] |[x]| self.apply(isa, x));
+        });
+    }
+
     #[inline(always)]
     pub(crate) fn apply<I: Isa>(self, isa: I, x: I::F32) -> I::F32 {
         match self {
             Self::Identity => x,
             Self::Relu => isa.f32().max(x, isa.f32().zero()),
             Self::Silu => gate(isa, x, x),
+            Self::Gelu => gelu(isa, x),
         }
     }
 }
@@ -31,6 +47,21 @@ impl Activation {
 pub(crate) fn gate<I: Isa>(isa: I, x: I::F32, by: I::F32) -> I::F32 {
     let ops = isa.f32();
     ops.div(x, ops.add(ops.one(), exp(isa, ops.min(ops.neg(by), ops.splat(EXP_RANGE)))))
+}
+
+/// Within 2e-6 of the exact function, with no division: `max(x, 0) - |x| Φ(-|x|)`.
+#[inline(always)]
+fn gelu<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    // A fit of ln Φ(-x) on [0, 6], weighted by its effect on the result, highest power first.
+    const LOG_TAIL: [f32; 6] =
+        [-3.296_396_8e-4, 4.922_706_6e-3, -3.595_767_5e-2, -3.188_007_2e-1, -7.976_877e-1, -6.931_693e-1];
+    let ops = isa.f32();
+    let size = ops.min(ops.abs(x), ops.splat(6.0));
+    let mut log_tail = ops.splat(LOG_TAIL[0]);
+    for coefficient in &LOG_TAIL[1..] {
+        log_tail = ops.mul_add(log_tail, size, ops.splat(*coefficient));
+    }
+    ops.mul_sub_from(size, exp(isa, log_tail), ops.max(x, ops.zero()))
 }
 
 #[inline(always)]
@@ -66,7 +97,21 @@ pub(crate) const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Cpu;
+
+    #[test]
+    fn gelu_keeps_its_stated_error() {
+        // The normal distribution function, by the midpoint rule.
+        let density = |x: f64| (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt();
+        let mut below = 0.0;
+        for x in (-12_000..=12_000).map(|i| f64::from(i) / 1000.0) {
+            below += density(x - 0.0005) / 1000.0;
+            for cpu in Cpu::available() {
+                let mut got = [x as f32];
+                Activation::Gelu.apply_to(cpu, &mut got);
+                assert!((f64::from(got[0]) - x * below).abs() < 2e-6, "{cpu:?}: gelu({x}) = {got:?}");
+            }
+        }
+    }
 
     #[test]
     fn exp_keeps_its_stated_error() {

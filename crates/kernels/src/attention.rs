@@ -58,13 +58,11 @@ impl SelfAttention<'_> {
                     let start = part * width + head * size;
                     qkv.slice(rows.clone(), start..start + size)
                 });
-                let precision = Self::product_precision(cpu, self.precision);
-                let keys = PackedMatrix::new(cpu, precision, keys, None);
-                let values = PackedMatrix::from_transposed(cpu, precision, values);
+                let [keys, values] = &pack_head(cpu, self.precision, keys, values);
                 let head_out = out.at(rows.start, head * size);
-                let head = Head { cpu, index: head, keys: &keys, values: &values, positions: self.positions };
+                let head = Head { cpu, index: head, keys, values, positions: self.positions };
                 // SAFETY: each job has its own rows and columns of the output.
-                dispatch!(cpu, |isa| unsafe { head.attend(isa, queries, head_out) });
+                dispatch!(cpu, |isa| unsafe { head.attend(isa, queries, head_out, None) });
             });
         };
         // SAFETY: the sequences cover the rows, and the heads cover the columns.
@@ -72,31 +70,40 @@ impl SelfAttention<'_> {
     }
 }
 
-struct Head<'a> {
-    cpu: Cpu,
-    index: usize,
-    keys: &'a PackedMatrix,
-    values: &'a PackedMatrix,
-    positions: Option<RelativePositions<'a>>,
+/// One head's `[frames, head width]` keys and values, packed for a layer of this precision.
+pub(crate) fn pack_head(cpu: Cpu, layer: Precision, keys: Matrix, values: Matrix) -> [PackedMatrix; 2] {
+    let precision = SelfAttention::product_precision(cpu, layer);
+    [PackedMatrix::new(cpu, precision, keys, None), PackedMatrix::from_transposed(cpu, precision, values)]
+}
+
+pub(crate) struct Head<'a> {
+    pub cpu: Cpu,
+    pub index: usize,
+    pub keys: &'a PackedMatrix,
+    pub values: &'a PackedMatrix,
+    pub positions: Option<RelativePositions<'a>>,
 }
 
 impl Head<'_> {
+    /// Adds each query's weights to `record`, if there is one.
+    ///
     /// # Safety
     /// `out` must have the shape of `queries`, and be this thread's alone.
     #[inline(always)]
     #[rustfmt::skip]
-    unsafe fn attend<I: Isa>(&self, isa: I, queries: Matrix, out: Output) {
+    pub unsafe fn attend<I: Isa>(&self, isa: I, queries: Matrix, out: Output, mut record: Option<&mut Vec<Vec<f32>>>) {
         let (cpu, ops, size, length) = (self.cpu, isa.f32(), queries.columns(), self.keys.outputs());
         let stride = (length + QUERY_BLOCK + PANEL).next_multiple_of(PANEL);
-        let mut scratch = Buffer::zeroed((2 * QUERY_BLOCK + 2) * stride + QUERY_BLOCK * size);
-        let (scores, rest) = scratch.split_at_mut(QUERY_BLOCK * stride);
-        let (distance_scores, rest) = rest.split_at_mut(QUERY_BLOCK * stride);
+        let block_rows = QUERY_BLOCK.min(queries.rows());
+        let mut scratch = Buffer::zeroed((2 * block_rows + 2) * stride + block_rows * size);
+        let (scores, rest) = scratch.split_at_mut(block_rows * stride);
+        let (distance_scores, rest) = rest.split_at_mut(block_rows * stride);
         let (total_scores, rest) = rest.split_at_mut(stride);
         let (weights, mixed) = rest.split_at_mut(stride);
         let (total_scores, weights) = (&mut total_scores[..length], &mut weights[..length]);
         let mut scorer = Scorer::new(cpu, self.keys);
         let mut distance_scorer = self.positions.map(|positions| Scorer::new(cpu, &positions.keys[self.index]));
-        let mut packed_weights = PackedRows::new(cpu, QUERY_BLOCK, self.values);
+        let mut packed_weights = PackedRows::new(cpu, block_rows, self.values);
         let mut totals = [0.0; QUERY_BLOCK];
 
         for rows in pieces(0..queries.rows(), QUERY_BLOCK) {
@@ -120,6 +127,9 @@ impl Head<'_> {
                 }
                 totals[row] = exponentials(isa, scores, (size as f32).sqrt().recip(), weights);
                 packed_weights.set(isa, row, weights);
+                if let Some(record) = &mut record {
+                    record.push(weights.iter().map(|weight| weight / totals[row]).collect());
+                }
             }
             Product::new(cpu, &packed_weights, self.values, Finish::default()).write_to(0..rows.len(), 0..size, mixed, size);
             for ((row, mixed), total) in rows.zip(mixed.chunks_exact(size)).zip(totals) {
@@ -159,7 +169,7 @@ impl<'a> Scorer<'a> {
                 Some(bias) => map(isa, [queries.row(row), bias], &mut self.query, #[inline(always)] |[q, b]| isa.f32().add(q, b)),
                 None => self.query.copy_from_slice(queries.row(row)),
             }
-            self.packed.set(isa, row, &mut self.query);
+            self.packed.set(isa, row, &self.query);
         }
         Product::new(self.cpu, &self.packed, self.keys, Finish::default()).write_to(0..queries.rows(), keys, out, stride);
     }

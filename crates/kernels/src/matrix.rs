@@ -25,6 +25,17 @@ impl<'a> Matrix<'a> {
         Self { data, rows: data.len() / columns, columns, stride: columns }
     }
 
+    /// Views `data` as rows of `columns` values that start `stride` apart, and so may overlap.
+    pub fn windows(data: &'a [f32], columns: usize, stride: usize) -> Self {
+        assert!(columns > 0 && stride > 0);
+        Self {
+            data,
+            rows: data.len().checked_sub(columns).map_or(0, |spare| spare / stride + 1),
+            columns,
+            stride,
+        }
+    }
+
     /// The number of rows.
     pub fn rows(self) -> usize {
         self.rows

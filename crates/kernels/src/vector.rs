@@ -3,7 +3,6 @@
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, Simd};
 
-use crate::Cpu;
 use crate::activation::exp;
 
 /// The lanes of the widest vector; reductions keep this many partial results, whatever the width.
@@ -108,15 +107,4 @@ pub(crate) fn exponentials<I: Isa>(isa: I, scores: &[f32], scale: f32, out: &mut
     let (max, scale) = (ops.splat(range(isa, scores).1), ops.splat(scale));
     map(isa, [scores], out, #[inline(always)] |[x]| exp(isa, ops.mul(ops.sub(x, max), scale)));
     sum(isa, out, 0.0, #[inline(always)] |x| x)
-}
-
-/// The index of the first of the largest logits, and its probability after a softmax.
-#[rustfmt::skip]
-pub fn most_probable(cpu: Cpu, logits: &[f32]) -> (usize, f32) {
-    dispatch!(cpu, |isa| {
-        let (ops, max) = (isa.f32(), range(isa, logits).1);
-        let total = sum(isa, logits, f32::MIN, #[inline(always)] |x| exp(isa, ops.sub(x, ops.splat(max))));
-        let block = logits.chunks(4 * LANES).position(|block| block.contains(&max)).unwrap_or(0) * 4 * LANES;
-        (block + logits[block..].iter().position(|x| *x == max).unwrap_or(0), 1.0 / total)
-    })
 }

@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut outputs = Vec::new();
         for clip in clips {
             outputs.extend(
-                model.encode_one(&otolith_audio::read_mono(clip, model.rate())?).rows().map(<[f32]>::to_vec),
+                model.encode(&[&otolith_audio::read_mono(clip, model.rate())?]).rows().map(<[f32]>::to_vec),
             );
         }
         Ok(outputs)

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+/// Far above the width of any layer of a real model.
+pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
 /// Why a model could not be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +58,27 @@ pub(crate) trait Checked: DeserializeOwned {
             let settings: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
             settings.check().map(|()| settings)
         })
+    }
+}
+
+/// transformers 4 saves the features' settings in a file of their own; 5 saves them with the processor's.
+pub(crate) fn read_extractor<T: Checked>(folder: &Path) -> Result<T, Error> {
+    const OWN_FILE: &str = "preprocessor_config.json";
+    const SHARED_FILE: &str = "processor_config.json";
+    if folder.join(OWN_FILE).exists() || !folder.join(SHARED_FILE).exists() {
+        return T::read(folder, OWN_FILE);
+    }
+    Ok(Processor::read(folder, SHARED_FILE)?.feature_extractor)
+}
+
+#[derive(serde::Deserialize)]
+struct Processor<T> {
+    feature_extractor: T,
+}
+
+impl<T: Checked> Checked for Processor<T> {
+    fn check(&self) -> Result<(), String> {
+        self.feature_extractor.check()
     }
 }
 

@@ -1,32 +1,33 @@
 //! Speech recognition models and their importers.
 
+mod batch;
 mod folder;
 mod parakeet;
+mod recognizer;
+mod wav2vec2;
+mod whisper;
 
 use otolith_nn::Loader;
-use otolith_text::Word;
 
 pub use folder::Error;
-pub use parakeet::Parakeet;
+pub use parakeet::{PARAKEET_LANGUAGES, Parakeet};
+pub use recognizer::{Heard, Recognizer, Task};
+pub use wav2vec2::Wav2Vec2;
+pub use whisper::{Decoded, Identity, LanguageIdentifier, Whisper};
 
-/// A model that turns short clips into timed words. Longer audio is the caller's to cut.
-pub trait Recognizer: Send + Sync {
-    /// The sample rate of the clips.
-    fn rate(&self) -> u32;
+type Load = fn(Loader) -> Result<Box<dyn Recognizer>, Error>;
 
-    /// The most samples that a clip may have.
-    fn max_samples(&self) -> usize;
-
-    /// The codes of the languages that it knows, or `None` if its files do not tell.
-    fn languages(&self) -> Option<&[&str]>;
-
-    /// The words of each clip, timed from its start. A clip's result does not depend on the others.
-    fn recognize(&self, clips: &[&[f32]]) -> Vec<Vec<Word>>;
-}
+/// Each Hugging Face `model_type`, and how it is loaded.
+const ARCHITECTURES: [(&str, Load); 4] = [
+    ("parakeet_tdt", |loader| Ok(Box::new(Parakeet::load(loader)?))),
+    ("parakeet_ctc", |loader| Ok(Box::new(Parakeet::load(loader)?))),
+    ("whisper", |loader| Ok(Box::new(Whisper::load(loader)?))),
+    ("wav2vec2", |loader| Ok(Box::new(Wav2Vec2::load(loader)?))),
+];
 
 /// Whether a Hugging Face `model_type` is one that can be loaded.
 pub fn is_supported(model_type: &str) -> bool {
-    parakeet::MODEL_TYPES.contains(&model_type)
+    ARCHITECTURES.iter().any(|(name, _)| *name == model_type)
 }
 
 /// Loads the model in a folder of Hugging Face's layout.
@@ -36,12 +37,10 @@ pub fn load(loader: Loader) -> Result<Box<dyn Recognizer>, Error> {
         model_type: String,
     }
     let Kind { model_type } = folder::read_json(loader.folder, folder::CONFIG)?;
-    if !is_supported(&model_type) {
-        let problem = format!(
-            "model_type is {model_type:?}; choose a model of type {}",
-            parakeet::MODEL_TYPES.join(" or ")
-        );
+    let Some((_, load)) = ARCHITECTURES.iter().find(|(name, _)| *name == model_type) else {
+        let known = ARCHITECTURES.map(|(name, _)| name).join(", ");
+        let problem = format!("model_type is {model_type:?}; choose a model of one of these types: {known}");
         return Err(Error::Config { path: loader.folder.join(folder::CONFIG), problem });
-    }
-    Ok(Box::new(Parakeet::load(loader)?))
+    };
+    load(loader)
 }

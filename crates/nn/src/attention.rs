@@ -1,166 +1,138 @@
-//! Self-attention with relative positions (Dai et al. 2019).
+//! Multi-head self-attention, over whole sequences or a token at a time.
 
-use std::cell::LazyCell;
-
-use burn::module::Param;
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
-use otolith_kernels::{self as kernels, Activation, Cpu, Matrix, PackedMatrix, Precision, SelfAttention};
+use otolith_kernels::{self as kernels, Cpu, Matrix};
 
-use crate::fused::{Fused, HostMatrix, each_sequence, from_buffer, from_rows};
-use crate::weights::Floats;
-use crate::{Error, Form, Fusion, LayerNorm, Linear, Weights};
+use crate::fused::{HostMatrix, each_sequence, from_buffer, from_rows};
+use crate::positions::Positions;
+use crate::{Error, Fusion, LayerNorm, Linear, PositionWeights, Weights};
 
-/// A residual branch: normalise, attend within each sequence, project.
+/// A residual branch: normalise, attend, project.
 #[derive(Module, Debug)]
-pub struct RelativeAttention {
+pub struct SelfAttention {
     norm: LayerNorm,
     /// Queries, keys and values, side by side.
     input: Linear,
-    positions: Positions,
+    positions: Option<Positions>,
     output: Linear,
+    width: usize,
     heads: usize,
 }
 
-/// Where the parts of a [`RelativeAttention`] are in a checkpoint.
-pub struct RelativeAttentionWeights<'a> {
-    /// The layer norm in front.
+/// Where the parts of an attention layer are in a checkpoint.
+pub struct AttentionWeights<'a> {
+    /// The branch's layer norm.
     pub norm: Weights<'a>,
     /// The projections to queries, keys and values.
     pub inputs: [Weights<'a>; 3],
-    /// The projection of a distance's sinusoids to its key.
-    pub position: Weights<'a>,
-    /// The paper's `u` and `v`, each `[heads, head width]`.
-    pub biases: [Weights<'a>; 2],
     /// The projection of the result.
     pub output: Weights<'a>,
 }
 
-#[derive(Module, Debug)]
-enum Positions {
-    Composed(Projection),
-    Fused(Fused<Table>),
+/// The keys and values of every token so far, as `[nodes, 2 * width]`, in the field of the layer's form.
+#[derive(Default)]
+pub(crate) struct History {
+    composed: Option<Tensor<2>>,
+    fused: Vec<f32>,
 }
 
-#[derive(Module, Debug)]
-struct Projection {
-    linear: Linear,
-    content_bias: Param<Tensor<2>>,
-    position_bias: Param<Tensor<2>>,
-}
-
-/// The keys of distances do not depend on the input, so they are computed once, with the packing.
-#[derive(Clone, Debug)]
-struct Table {
-    keys: Vec<PackedMatrix>,
-    content_bias: Floats,
-    position_bias: Floats,
-    precision: Precision,
-}
-
-impl RelativeAttention {
-    /// The fused form takes sequences of up to `max_frames`.
-    pub fn load(
-        weights: RelativeAttentionWeights,
-        width: usize,
-        heads: usize,
-        max_frames: usize,
-    ) -> Result<Self, Error> {
-        let RelativeAttentionWeights { norm, inputs, position, biases: [u, v], output } = weights;
-        let by_head = [heads, width / heads];
-        let positions = match *position.form() {
-            Form::Composed(_) => Positions::Composed(Projection {
-                linear: Linear::load(position, width, width)?,
-                content_bias: u.parameter(by_head)?,
-                position_bias: v.parameter(by_head)?,
-            }),
-            Form::Fused(precision) => {
-                let keys = distance_keys(&position, precision, by_head, max_frames)?;
-                let (content_bias, position_bias) = (u.floats(&by_head)?, v.floats(&by_head)?);
-                Positions::Fused(Fused { inner: Table { keys, content_bias, position_bias, precision } })
-            }
-        };
+impl SelfAttention {
+    /// Reads a layer that leaves positions to its input.
+    pub fn load(weights: AttentionWeights, width: usize, heads: usize) -> Result<Self, Error> {
         Ok(Self {
-            norm: LayerNorm::load(norm, width)?,
-            input: Linear::load_stacked(&inputs, width, width)?,
-            positions,
-            output: Linear::load(output, width, width)?,
+            norm: LayerNorm::load(weights.norm, width)?,
+            input: Linear::load_stacked(&weights.inputs, width, width)?,
+            positions: None,
+            output: Linear::load(weights.output, width, width)?,
+            width,
             heads,
         })
     }
 
-    /// `x + attention(norm(x))`, for `x` of `[frames, width]`.
+    /// Adds relative positions. The fused form then takes sequences of up to `max_frames`.
+    pub fn with_positions(self, weights: PositionWeights, max_frames: usize) -> Result<Self, Error> {
+        Ok(Self { positions: Some(Positions::load(weights, self.width, self.heads, max_frames)?), ..self })
+    }
+
+    /// `x + attention(norm(x))` within each sequence, for `x` of `[frames, width]`.
     pub fn forward(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
-        let qkv = self.input.fused(x.clone(), Fusion::after(&self.norm));
-        let mixed = match &self.positions {
-            Positions::Composed(projection) => each_sequence(qkv, lengths, |qkv| projection.attend(qkv)),
-            Positions::Fused(Fused { inner: Table { keys, content_bias, position_bias, precision } }) => {
-                let positions = Some(kernels::RelativePositions { keys, content_bias, position_bias });
-                let kernel = SelfAttention { heads: self.heads, precision: *precision, positions };
-                from_buffer(kernel.apply(Cpu::current(), HostMatrix::new(qkv).view(), lengths), x.dims()[1])
+        self.branch(x, Some(&self.norm), lengths)
+    }
+
+    /// `norm(x + attention(x))`
+    pub(crate) fn forward_norm_last(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
+        self.norm.forward(self.branch(x, None, lengths))
+    }
+
+    fn branch(&self, x: Tensor<2>, norm: Option<&LayerNorm>, lengths: &[usize]) -> Tensor<2> {
+        let qkv = self.input.fused(x.clone(), Fusion { norm, ..Fusion::default() });
+        let mixed = match self.input.precision() {
+            None => each_sequence(qkv, lengths, |qkv| {
+                let [queries, keys, values] = split_heads(qkv, self.heads);
+                let scores = match self.positions.as_ref().and_then(Positions::composed) {
+                    Some(positions) => positions.scores(queries, keys),
+                    None => queries.matmul(keys.transpose()),
+                };
+                attend(scores, values).0
+            }),
+            Some(precision) => {
+                let positions = self.positions.as_ref().and_then(Positions::kernel);
+                let kernel = kernels::SelfAttention { heads: self.heads, precision, positions };
+                from_buffer(kernel.apply(Cpu::current(), HostMatrix::new(qkv).view(), lengths), self.width)
             }
+        };
+        self.output.fused(mixed, Fusion::onto(x, 1.0))
+    }
+
+    /// [`Self::forward`] for new tokens, which join the history, and attend to their paths in it.
+    pub(crate) fn step(&self, x: Tensor<2>, history: &mut History, paths: &[Vec<usize>]) -> Tensor<2> {
+        let (qkv, width) = (self.input.fused(x.clone(), Fusion::after(&self.norm)), self.width);
+        let mixed = if self.input.precision().is_some() {
+            let qkv = HostMatrix::new(qkv);
+            qkv.rows().for_each(|row| history.fused.extend_from_slice(&row[width..]));
+            let (queries, history) =
+                (qkv.view().slice(0..paths.len(), 0..width), Matrix::new(&history.fused, 2 * width));
+            from_buffer(kernels::tree_attention(Cpu::current(), queries, history, paths, self.heads), width)
+        } else {
+            let all = Tensor::cat(
+                history
+                    .composed
+                    .take()
+                    .into_iter()
+                    .chain([qkv.clone().narrow(1, width, 2 * width)])
+                    .collect(),
+                0,
+            );
+            let nodes = history.composed.insert(all.clone()).dims()[0];
+            let mut mask = vec![f32::NEG_INFINITY; paths.len() * nodes];
+            for (row, path) in mask.chunks_mut(nodes).zip(paths) {
+                path.iter().for_each(|node| row[*node] = 0.0);
+            }
+            let ([queries], [keys, values]) =
+                (split_heads(qkv.narrow(1, 0, width), self.heads), split_heads(all, self.heads));
+            attend(
+                queries.matmul(keys.transpose()) + from_rows([&mask[..]], nodes, &x.device()).unsqueeze(),
+                values,
+            )
+            .0
         };
         self.output.fused(mixed, Fusion::onto(x, 1.0))
     }
 }
 
-impl Projection {
-    /// `[frames, 3 * width]` of one sequence to `[frames, width]`.
-    fn attend(&self, qkv: Tensor<2>) -> Tensor<2> {
-        let ([frames, _], [heads, size]) = (qkv.dims(), self.content_bias.dims());
-        let width = heads * size;
-        let by_head = |x: Tensor<2>| x.reshape([-1, heads as i64, size as i64]).swap_dims(0, 1);
-        let [queries, keys, values] =
-            [0, 1, 2].map(|part| by_head(qkv.clone().narrow(1, part * width, width)));
-        let distances =
-            by_head(self.linear.forward(from_rows([&sinusoids(frames, width)[..]], width, &qkv.device())));
-
-        let content = (queries.clone() + self.content_bias.val().unsqueeze_dim(1)).matmul(keys.transpose());
-        let position = (queries + self.position_bias.val().unsqueeze_dim(1)).matmul(distances.transpose());
-        // Query i meets key j at column `frames - 1 - i + j`.
-        let steps = Tensor::<1, Int>::arange(0..frames as i64, &qkv.device());
-        let columns = steps.clone().unsqueeze_dim::<2>(0) - steps.unsqueeze_dim(1) + (frames as i64 - 1);
-        let position = position.gather(2, columns.unsqueeze::<3>().expand([heads, frames, frames]));
-        let weights = softmax((content + position) / (size as f32).sqrt(), 2);
-        weights.matmul(values).swap_dims(0, 1).reshape([frames, width])
-    }
+/// `[rows, N * width]` to `N` tensors of `[heads, rows, head width]`.
+pub(crate) fn split_heads<const N: usize>(x: Tensor<2>, heads: usize) -> [Tensor<3>; N] {
+    let [rows, width] = [x.dims()[0], x.dims()[1] / N];
+    std::array::from_fn(|part| {
+        x.clone().narrow(1, part * width, width).reshape([rows, heads, width / heads]).swap_dims(0, 1)
+    })
 }
 
-/// For each head, the packed keys of every distance within `reach`.
-fn distance_keys(
-    projection: &Weights,
-    precision: Precision,
-    [heads, size]: [usize; 2],
-    reach: usize,
-) -> Result<Vec<PackedMatrix>, Error> {
-    let (cpu, width) = (Cpu::current(), heads * size);
-    let encodings = LazyCell::new(|| sinusoids(reach, width));
-    let mut matrix = None;
-    let keys = (0..heads).map(|head| {
-        projection.at(head).packed(
-            SelfAttention::product_precision(cpu, precision),
-            [2 * reach - 1, size],
-            || {
-                let matrix = match &mut matrix {
-                    Some(matrix) => matrix,
-                    None => matrix.insert(projection.at("weight").read(&[width, width])?),
-                };
-                let own = Matrix::new(matrix, width).slice(head * size..(head + 1) * size, 0..width);
-                let weights = &PackedMatrix::new(cpu, Precision::F32, own, None);
-                let linear = kernels::Linear { norm: None, weights, activation: Activation::Identity };
-                Ok((linear.apply(cpu, Matrix::new(&encodings, width)).to_vec(), None))
-            },
-        )
-    });
-    keys.collect()
-}
-
-/// `[2 * reach - 1, width]`: interleaved sines and cosines of distances `reach - 1` down to `1 - reach`.
-fn sinusoids(reach: usize, width: usize) -> Vec<f32> {
-    let rates: Vec<_> =
-        (0..width).step_by(2).map(|i| 10_000f32.powf(i as f32 / width as f32).recip()).collect();
-    let distances = (1 - reach as i32..reach as i32).rev();
-    distances
-        .flat_map(|d| rates.iter().flat_map(move |rate| <[f32; 2]>::from((d as f32 * rate).sin_cos())))
-        .collect()
+/// Unscaled `[heads, rows, frames]` scores and `[heads, frames, head width]` values to
+/// `[rows, width]`, with the weights.
+pub(crate) fn attend(scores: Tensor<3>, values: Tensor<3>) -> (Tensor<2>, Tensor<3>) {
+    let ([heads, rows, _], [_, _, size]) = (scores.dims(), values.dims());
+    let weights = softmax(scores / (size as f32).sqrt(), 2);
+    (weights.clone().matmul(values).swap_dims(0, 1).reshape([rows, heads * size]), weights)
 }

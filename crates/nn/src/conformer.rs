@@ -2,30 +2,7 @@
 
 use burn::prelude::*;
 
-use crate::{Activation, Fusion, GatedConvolution, LayerNorm, Linear, RelativeAttention};
-
-/// A residual branch of two linear layers.
-#[derive(Module, Debug)]
-pub struct FeedForward {
-    /// Applied first.
-    pub norm: LayerNorm,
-    /// To the inner width.
-    pub expand: Linear,
-    /// Applied between the two.
-    #[module(skip)]
-    pub activation: Activation,
-    /// Back to the model's width.
-    pub contract: Linear,
-}
-
-impl FeedForward {
-    /// `x + scale * branch(x)`, for `x` of `[frames, width]`.
-    pub fn forward(&self, x: Tensor<2>, scale: f32) -> Tensor<2> {
-        let inner =
-            self.expand.fused(x.clone(), Fusion { activation: self.activation, ..Fusion::after(&self.norm) });
-        self.contract.fused(inner, Fusion::onto(x, scale))
-    }
-}
+use crate::{FeedForward, Fusion, GatedConvolution, LayerNorm, Linear, SelfAttention};
 
 /// A residual branch that mixes neighbouring frames.
 #[derive(Module, Debug)]
@@ -54,7 +31,7 @@ pub struct ConformerBlock {
     /// The branch before attention.
     pub first: FeedForward,
     /// Sees the whole sequence.
-    pub attention: RelativeAttention,
+    pub attention: SelfAttention,
     /// Sees the neighbours.
     pub convolution: ConvolutionModule,
     /// The branch after convolution.

@@ -37,6 +37,12 @@ impl HostMatrix {
         self.values().chunks_exact(self.view().columns())
     }
 
+    /// Every row, to be changed.
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        let columns = self.view().columns();
+        self.values_mut().chunks_exact_mut(columns)
+    }
+
     /// Every value, row by row.
     pub fn values(&self) -> &[f32] {
         self.0.as_slice().expect("contiguous f32")

@@ -3,7 +3,7 @@
 use burn::module::Param;
 use burn::prelude::*;
 use burn::tensor::activation;
-use otolith_kernels::{self as kernels, Activation, Cpu, PackedMatrix};
+use otolith_kernels::{self as kernels, Activation, Cpu, PackedMatrix, Precision};
 
 use crate::fused::{Fused, HostMatrix, from_buffer};
 use crate::weights::Affine;
@@ -80,6 +80,11 @@ impl Linear {
         })
     }
 
+    /// The precision of the fused form.
+    pub(crate) fn precision(&self) -> Option<Precision> {
+        if let Self::Fused(weights) = self { Some(weights.inner.precision()) } else { None }
+    }
+
     /// `[frames, inputs]` to `[frames, outputs]`.
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
         self.fused(x, Fusion::default())
@@ -119,5 +124,6 @@ pub(crate) fn activate<const D: usize>(activation: Activation, x: Tensor<D>) -> 
         Activation::Identity => x,
         Activation::Relu => activation::relu(x),
         Activation::Silu => activation::silu(x),
+        Activation::Gelu => activation::gelu(x),
     }
 }

@@ -1,9 +1,10 @@
 //! Layer normalisation.
 
 use burn::prelude::*;
-use otolith_kernels::{self as kernels, Cpu};
+use otolith_kernels::{self as kernels, Activation, Cpu};
 
 use crate::fused::{Fused, HostMatrix};
+use crate::linear::activate;
 use crate::weights::Floats;
 use crate::{Error, Form, Weights};
 
@@ -43,11 +44,19 @@ impl LayerNorm {
 
     /// `[frames, width]` to the same.
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
+        self.activated(x, Activation::Identity)
+    }
+
+    /// [`Self::forward`], then an activation.
+    pub fn activated(&self, x: Tensor<2>, activation: Activation) -> Tensor<2> {
         match self {
-            Self::Composed(norm) => norm.forward(x),
+            Self::Composed(norm) => activate(activation, norm.forward(x)),
             Self::Fused(Fused { inner }) => {
                 let mut x = HostMatrix::new(x);
                 inner.kernel().apply(Cpu::current(), x.values_mut());
+                if activation != Activation::Identity {
+                    activation.apply_to(Cpu::current(), x.values_mut());
+                }
                 x.into_tensor()
             }
         }

@@ -15,18 +15,25 @@
 //! [`Transcriber::run`] takes many recordings at once, which is faster, and reports results as
 //! they are ready.
 
+mod auto;
 mod error;
 pub mod format;
 pub mod input;
+mod loading;
 mod pipeline;
 pub mod store;
 mod transcriber;
 mod transcript;
 
+pub use auto::{AUTO, AUTO_MODELS};
 pub use error::Error;
 pub use format::Format;
 pub use input::Recording;
+pub use loading::Status;
 pub use otolith_nn::Precision;
 pub use otolith_text::Word;
-pub use transcriber::{ChannelMode, Options, Status, Transcriber, set_threads};
+pub use transcriber::{ChannelMode, Options, Transcriber, set_threads};
 pub use transcript::{Event, Segment, Transcript};
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

@@ -17,7 +17,7 @@ use cache::Repo;
 pub use download::Download;
 pub use error::Error;
 use hub::Hub;
-pub use name::{ALIASES, Alias, DEFAULT_MODEL};
+pub use name::{ALIASES, Alias};
 use name::{Name, RepoId};
 
 /// [`Store::resolve`] on the store that the environment describes.

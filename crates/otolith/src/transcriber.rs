@@ -2,12 +2,14 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, str::FromStr};
 
-use otolith_models::Recognizer;
-use otolith_nn::{Cpu, Form, Loader, Precision};
+use otolith_models::{Recognizer, Task};
+use otolith_nn::{Cpu, Precision};
 
-use crate::{Error, Event, Recording, Transcript, pipeline, store};
+use crate::loading::Models;
+use crate::{AUTO, Error, Event, Recording, Status, Transcript, auto, pipeline};
 
 /// What to do with a recording's channels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +52,7 @@ impl FromStr for ChannelMode {
 /// The options of `otolith transcribe`, under the same names.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// An alias, a Hugging Face id or a folder. The default is [`store::DEFAULT_MODEL`].
+    /// An alias, a Hugging Face id or a folder. The default, `auto`, chooses by language.
     pub model: Option<String>,
     /// The default is int8.
     pub precision: Option<Precision>,
@@ -58,20 +60,12 @@ pub struct Options {
     pub channels: ChannelMode,
     /// The language that is spoken, or those that may be. Empty for any that the model knows.
     pub languages: Vec<String>,
+    /// Write English, whatever is spoken.
+    pub translate: bool,
+    /// Text that is taken to come before the speech, to suggest names and style.
+    pub prompt: Option<String>,
     /// The width of the search. The default is 1, which is greedy.
     pub beam: Option<NonZeroUsize>,
-}
-
-/// A slow step of loading a model.
-#[derive(Clone, Debug)]
-pub enum Status {
-    /// A file is being downloaded.
-    Download(store::Download),
-    /// The weights are being packed, which happens once for each model and precision.
-    Packing {
-        /// The model's name.
-        model: String,
-    },
 }
 
 /// Sets how many threads compute; the default is one for each core. This sizes rayon's global
@@ -98,19 +92,17 @@ impl Transcriber {
         status: impl Fn(Status) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         Cpu::requested().map_err(Error::Options)?;
-        let name = options.model.as_deref().unwrap_or(store::DEFAULT_MODEL);
-        if let Some(beam) = options.beam.filter(|beam| beam.get() > 1) {
-            return Err(Error::Options(format!("{name} has only a greedy search; use --beam 1, not {beam}")));
-        }
-        let folder = store::resolve(name, &|download| status(Status::Download(download)))?;
-        let model = otolith_models::load(Loader {
-            folder: &folder,
-            form: &Form::Fused(options.precision.unwrap_or(Precision::Int8)),
-            cache: store::packed_dir(&folder).as_deref(),
-            on_packing: &|| status(Status::Packing { model: name.into() }),
-        })?;
-        let language = only_language(name, model.languages(), &options.languages)?;
-        Ok(Self { model, settings: pipeline::Settings { channels: options.channels, language } })
+        let Options { model, precision, channels, languages, translate, prompt, beam } = options;
+        let mut languages: Vec<_> = languages.iter().map(|code| code.trim().to_lowercase()).collect();
+        languages.sort();
+        languages.dedup();
+        let task = Task { languages, translate, prompt: prompt.filter(|text| !text.trim().is_empty()), beam };
+        let models = Models { precision: precision.unwrap_or(Precision::Int8), status: Arc::new(status) };
+        let model = match model.as_deref().unwrap_or(AUTO) {
+            AUTO => auto::load(&models, &task)?,
+            name => models.recognizer(name, &task)?,
+        };
+        Ok(Self { model, settings: pipeline::Settings { channels, task } })
     }
 
     /// Transcribes an audio or video file.
@@ -158,22 +150,4 @@ impl Transcriber {
         })?;
         Ok(transcript.expect("a recording ends or fails"))
     }
-}
-
-/// Checks that the model knows the languages, and returns the one that is spoken, if only one can be.
-fn only_language(model: &str, known: Option<&[&str]>, asked: &[String]) -> Result<Option<String>, Error> {
-    let asked: Vec<_> = asked.iter().map(|code| code.trim().to_lowercase()).collect();
-    if let Some(known) = known
-        && let Some(code) = asked.iter().find(|code| !known.contains(&code.as_str()))
-    {
-        return Err(Error::Options(format!(
-            "{model} does not know the language '{code}'; it knows {}",
-            known.join(", ")
-        )));
-    }
-    Ok(match (&asked[..], known) {
-        ([code], _) => Some(code.clone()),
-        (_, Some([code])) => Some((*code).into()),
-        _ => None,
-    })
 }

@@ -5,4 +5,4 @@ pub mod score;
 pub mod vocabulary;
 mod word;
 
-pub use word::{Word, three_decimals};
+pub use word::{Word, is_unspaced, join_words, three_decimals};

@@ -90,6 +90,7 @@ impl<'a> Product<'a> {
                         Activation::Identity => self.store(isa, store, Activation::Identity),
                         Activation::Relu => self.store(isa, store, Activation::Relu),
                         Activation::Silu => self.store(isa, store, Activation::Silu),
+                        Activation::Gelu => self.store(isa, store, Activation::Gelu),
                     }
                 }
             }

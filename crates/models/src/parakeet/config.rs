@@ -5,9 +5,7 @@ use std::path::Path;
 use otolith_audio::features::MelConfig;
 use serde::Deserialize;
 
-use crate::folder::{Checked, Error, require, require_sizes};
-
-const MAX_WIDTH: usize = 1 << 16;
+use crate::folder::{Checked, Error, MAX_WIDTH, read_extractor, require, require_sizes};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Config {
@@ -126,31 +124,14 @@ impl Checked for Extractor {
     }
 }
 
-#[derive(Deserialize)]
-struct Processor {
-    feature_extractor: Extractor,
-}
-
-impl Checked for Processor {
-    fn check(&self) -> Result<(), String> {
-        self.feature_extractor.check()
-    }
-}
-
-/// transformers 4 saves the features' settings in a file of their own; 5 saves them with the processor's.
 pub(super) fn read_features(folder: &Path, bins: usize) -> Result<MelConfig, Error> {
-    const OWN_FILE: &str = "preprocessor_config.json";
-    const SHARED_FILE: &str = "processor_config.json";
-    let Extractor { sampling_rate, n_fft, win_length, hop_length, preemphasis } =
-        if folder.join(OWN_FILE).exists() || !folder.join(SHARED_FILE).exists() {
-            Extractor::read(folder, OWN_FILE)?
-        } else {
-            Processor::read(folder, SHARED_FILE)?.feature_extractor
-        };
+    let Extractor { sampling_rate, n_fft, win_length, hop_length, preemphasis } = read_extractor(folder)?;
     Ok(MelConfig {
         rate: sampling_rate,
         fft: n_fft,
         window: win_length,
+        periodic: false,
+        reflect: false,
         hop: hop_length,
         bins,
         preemphasis: preemphasis.unwrap_or(0.0),

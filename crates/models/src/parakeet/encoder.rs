@@ -2,8 +2,8 @@
 
 use burn::prelude::*;
 use otolith_nn::{
-    Activation, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error, FeedForward,
-    GatedConvolution, LayerNorm, Linear, RelativeAttention, RelativeAttentionWeights, Weights,
+    Activation, AttentionWeights, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error,
+    FeedForward, GatedConvolution, LayerNorm, Linear, PositionWeights, SelfAttention, Weights,
 };
 use rayon::prelude::*;
 
@@ -60,24 +60,23 @@ impl Encoder {
 fn load_block(weights: Weights, config: &EncoderConfig, max_frames: usize) -> Result<ConformerBlock, Error> {
     let (width, inner) = (config.hidden_size, config.intermediate_size);
     let feed_forward = |name: &str| {
-        Ok::<_, Error>(FeedForward {
-            norm: LayerNorm::load(weights.at(format!("norm_{name}")), width)?,
-            expand: Linear::load(weights.at(name).at("linear1"), width, inner)?,
-            activation: Activation::Silu,
-            contract: Linear::load(weights.at(name).at("linear2"), inner, width)?,
-        })
+        let parts = [format!("norm_{name}"), format!("{name}.linear1"), format!("{name}.linear2")];
+        FeedForward::load(parts.map(|part| weights.at(part)), width, inner, Activation::Silu)
     };
     let (attention, conv) = (weights.at("self_attn"), weights.at("conv"));
-    let attention = RelativeAttentionWeights {
+    let positions = PositionWeights {
+        projection: attention.at("relative_k_proj"),
+        biases: ["bias_u", "bias_v"].map(|name| attention.at(name)),
+    };
+    let attention = AttentionWeights {
         norm: weights.at("norm_self_att"),
         inputs: ["q_proj", "k_proj", "v_proj"].map(|name| attention.at(name)),
-        position: attention.at("relative_k_proj"),
-        biases: ["bias_u", "bias_v"].map(|name| attention.at(name)),
         output: attention.at("o_proj"),
     };
     Ok(ConformerBlock {
         first: feed_forward("feed_forward1")?,
-        attention: RelativeAttention::load(attention, width, config.num_attention_heads, max_frames)?,
+        attention: SelfAttention::load(attention, width, config.num_attention_heads)?
+            .with_positions(positions, max_frames)?,
         convolution: ConvolutionModule {
             norm: LayerNorm::load(weights.at("norm_conv"), width)?,
             expand: Linear::load(conv.at("pointwise_conv1"), width, 2 * width)?,

@@ -162,6 +162,12 @@ impl Weights<'_> {
         Self { name, ..*self }
     }
 
+    /// The same tensors, for a small and sensitive layer that stays in f32 when the rest is rounded.
+    pub fn unquantised(self) -> Self {
+        static EXACT: Form = Form::Fused(Precision::F32);
+        if matches!(self.form, Form::Fused(_)) { Self { form: &EXACT, ..self } } else { self }
+    }
+
     /// The form that layers are to take.
     pub fn form(&self) -> &Form {
         self.form
@@ -188,9 +194,13 @@ impl Weights<'_> {
         Tensor::from_data(TensorData::new(values, shape), &self.form().device())
     }
 
-    /// This tensor as a parameter of a composed layer.
+    /// This tensor as a parameter of Burn's operations.
     pub(crate) fn parameter<const D: usize>(&self, shape: [usize; D]) -> Result<Param<Tensor<D>>, Error> {
-        Ok(Param::from_tensor(self.tensor(self.read(&shape)?, shape)))
+        let values = match self.form {
+            Form::Composed(_) => self.read(&shape)?,
+            Form::Fused(_) => self.floats(&shape)?.to_vec(),
+        };
+        Ok(Param::from_tensor(self.tensor(values, shape)))
     }
 
     /// This tensor, for a fused layer.

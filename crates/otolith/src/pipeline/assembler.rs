@@ -2,25 +2,28 @@
 
 use std::collections::VecDeque;
 
-use otolith_text::Word;
+use otolith_text::{Word, join_words};
 
 use super::cutter::Place;
 use super::segments::first_length;
+use super::source;
 use super::stitch::stitch;
 use crate::{Event, Segment};
 
 /// The parts that have started and are not yet reported in full.
+#[derive(Default)]
 pub(super) struct Assembler {
     parts: VecDeque<Part>,
     /// The number of the first of them.
     first: usize,
-    language: Option<String>,
 }
 
 struct Part {
     start: Option<Event>,
     tracks: Vec<Track>,
     duration: Option<f64>,
+    recording: String,
+    failure: Option<source::Error>,
 }
 
 /// One channel of a part.
@@ -34,15 +37,11 @@ struct Track {
 }
 
 impl Assembler {
-    pub fn new(language: Option<String>) -> Self {
-        Self { parts: VecDeque::new(), first: 0, language }
-    }
-
     /// Opens the next part, with a track for each of these channel labels.
     pub fn start(&mut self, id: String, recording: String, channels: Vec<Option<usize>>) {
-        let start = Some(Event::Start { id, recording, channels: channels.len() });
+        let start = Some(Event::Start { id, recording: recording.clone(), channels: channels.len() });
         let tracks = channels.into_iter().map(|channel| Track { channel, ..Track::default() }).collect();
-        self.parts.push_back(Part { start, tracks, duration: None });
+        self.parts.push_back(Part { start, tracks, duration: None, recording, failure: None });
     }
 
     /// Adds a track's next window, whose words are timed from its start.
@@ -63,13 +62,18 @@ impl Assembler {
             track.segments.push_back(Segment {
                 start: words[0].start,
                 end: words[length - 1].end,
-                text: words.iter().map(|word| word.word.as_str()).collect::<Vec<_>>().join(" "),
-                language: self.language.clone(),
+                text: join_words(&words),
+                language: words[0].language.as_deref().map(String::from),
                 channel: track.channel,
                 words,
             });
         }
         track.unsettled = words;
+    }
+
+    /// Notes that some of a part could not be transcribed.
+    pub fn fail(&mut self, part: usize, error: source::Error) {
+        self.parts[part - self.first].failure.get_or_insert(error);
     }
 
     pub fn end(&mut self, part: usize, duration: f64) {
@@ -91,6 +95,9 @@ impl Assembler {
             }
             let Some(duration) = part.duration else { break };
             events.push(Event::End { duration });
+            events.extend(
+                part.failure.take().map(|error| Event::Failed { recording: part.recording.clone(), error }),
+            );
             self.parts.pop_front();
             self.first += 1;
         }

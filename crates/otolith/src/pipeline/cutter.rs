@@ -8,6 +8,8 @@ use super::levels::{FRAME_RATE, Levels, quantile};
 const LONGEST: usize = 30 * FRAME_RATE;
 /// Where in a window the cut may fall. Attention costs more in longer windows, and shorter ones lack context.
 const CUTS: Range<usize> = 10 * FRAME_RATE..25 * FRAME_RATE;
+/// The same, for a model that pays for the longest window whatever it gets.
+const FULL_CUTS: Range<usize> = 21 * FRAME_RATE..28 * FRAME_RATE;
 /// A pause is at least 0.25 s that is this many decibels quieter than the speech.
 const PAUSE_DEPTH: f32 = 22.0;
 const PAUSE_REACH: usize = 12;
@@ -33,17 +35,26 @@ pub(super) struct Place {
     pub next: f64,
 }
 
+/// What a model wants of its windows.
+#[derive(Clone, Copy)]
+pub(super) struct Cutting {
+    pub rate: u32,
+    /// Whether they should be nearly as long as they can be.
+    pub full: bool,
+}
+
 /// The cuts depend on the samples alone, not on the blocks that they come in.
 pub(super) struct Cutter {
     rate: u32,
+    cuts: Range<usize>,
     pending: Vec<f32>,
     /// The position of the first pending sample in the recording.
     position: u64,
 }
 
 impl Cutter {
-    pub fn new(rate: u32, position: u64) -> Self {
-        Self { rate, pending: Vec::new(), position }
+    pub fn new(Cutting { rate, full }: Cutting, position: u64) -> Self {
+        Self { rate, cuts: if full { FULL_CUTS } else { CUTS }, pending: Vec::new(), position }
     }
 
     /// Adds samples, and returns the windows that they complete.
@@ -53,7 +64,7 @@ impl Cutter {
         let mut windows = Vec::new();
         while self.pending.len() > longest {
             let levels = Levels::new(&self.pending[..longest], self.rate);
-            let (cut, overlap) = choose_cut(&levels);
+            let (cut, overlap) = choose_cut(&levels, self.cuts.clone());
             windows.push(self.take((cut + overlap) * levels.hop, (cut - overlap) * levels.hop));
         }
         windows
@@ -79,7 +90,7 @@ impl Cutter {
 }
 
 /// The frame to cut at, and how far the windows must reach past it.
-fn choose_cut(levels: &Levels) -> (usize, usize) {
+fn choose_cut(levels: &Levels, cuts: Range<usize>) -> (usize, usize) {
     let (near, wide) = (levels.smoothed(PAUSE_REACH), levels.smoothed(RANK_REACH));
     // Speech is judged on both sides of the cut, or all of a quiet talker would pass for a pause.
     let speech = |frame: usize| {
@@ -93,13 +104,13 @@ fn choose_cut(levels: &Levels) -> (usize, usize) {
         near[frame] + PAUSE_DEPTH < before.min(after)
             || (wide[frame] < floor + 3.0 && wide[frame] + PAUSE_DEPTH < loudest)
     };
-    let mut candidates: Vec<_> = CUTS.rev().step_by(4).collect();
+    let mut candidates: Vec<_> = cuts.clone().rev().step_by(4).collect();
     candidates.sort_by(|a, b| (near[*a] + wide[*a]).total_cmp(&(near[*b] + wide[*b])));
     match candidates.iter().take(candidates.len() / 8).find(|frame| is_pause(**frame)) {
         Some(frame) => (*frame, 0),
         None => {
             // Overlap is paid for twice, so make these windows long.
-            let late = candidates.into_iter().find(|frame| *frame >= CUTS.end - 5 * FRAME_RATE);
+            let late = candidates.into_iter().find(|frame| *frame >= cuts.end - 5 * FRAME_RATE);
             (late.expect("the range of cuts is longer than that"), OVERLAP_REACH)
         }
     }

@@ -9,31 +9,41 @@ use super::stitch::same;
 
 /// The shortest gap, in seconds, that may hide a word.
 const SHORTEST: f64 = 0.9;
-/// A clip with no words at all is tried in halves if it is longer than this, in seconds.
+/// A clip can be tried in halves if it is longer than this, in seconds.
 const SPLIT_ABOVE: f64 = 6.0;
 /// Word times are this far out, in seconds, so a gap's edge moves to the quietest point within it.
 const EDGE_REACH: f64 = 0.16;
 
+/// `span` in two, cut at a quiet point; or nothing, if it is short.
+pub(super) fn halves(window: &[f32], span: Range<usize>, rate: u32) -> Vec<Range<usize>> {
+    if span.len() as f64 <= SPLIT_ABOVE * f64::from(rate) {
+        return Vec::new();
+    }
+    let cut = quietest(window, span.start + span.len() / 4..span.end - span.len() / 4, 10, rate);
+    vec![span.start..cut, cut..span.end]
+}
+
+/// The sample in `near` whose level, over `reach` frames on each side, is lowest.
+fn quietest(window: &[f32], near: Range<usize>, reach: usize, rate: u32) -> usize {
+    let levels = Levels::new(&window[near.clone()], rate);
+    let frames = levels.smoothed(reach).into_iter().zip(0..);
+    near.start + frames.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, frame)| frame * levels.hop)
+}
+
 /// The parts of `span` that `words` leave uncovered. Each is shorter than `span`.
 pub(super) fn find(window: &[f32], span: Range<usize>, words: &[Word], rate: u32) -> Vec<Range<usize>> {
-    let sample = |seconds: f64| (seconds * f64::from(rate)) as usize;
-    let quietest = |centre: usize, reach: usize| {
-        let near = centre.saturating_sub(reach).clamp(span.start, span.end)..span.end.min(centre + reach);
-        let levels = Levels::new(&window[near.clone()], rate);
-        let frames = levels.smoothed(2).into_iter().zip(0..);
-        near.start + frames.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, frame)| frame * levels.hop)
-    };
     if words.is_empty() {
-        if span.len() <= sample(SPLIT_ABOVE) {
-            return Vec::new();
-        }
-        let cut = quietest(span.start + span.len() / 2, span.len() / 4);
-        return vec![span.start..cut, cut..span.end];
+        return halves(window, span, rate);
     }
+    let sample = |seconds: f64| (seconds * f64::from(rate)) as usize;
+    let near = |at: usize| {
+        at.saturating_sub(sample(EDGE_REACH)).clamp(span.start, span.end)
+            ..span.end.min(at + sample(EDGE_REACH))
+    };
     let starts = [span.start].into_iter().chain(words.iter().map(|word| sample(plausible_end(word))));
     let ends = words.iter().map(|word| sample(word.start)).chain([span.end]);
     let edge =
-        |at: usize| if at == span.start || at == span.end { at } else { quietest(at, sample(EDGE_REACH)) };
+        |at: usize| if at == span.start || at == span.end { at } else { quietest(window, near(at), 2, rate) };
     let gaps = starts.zip(ends).filter(|(start, end)| end.saturating_sub(*start) >= sample(SHORTEST));
     gaps.map(|(start, end)| edge(start)..edge(end)).filter(|gap| gap.len() < span.len()).collect()
 }

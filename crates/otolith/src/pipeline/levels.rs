@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 /// Frames a second.
-pub(super) const FRAME_RATE: usize = 100;
+pub(crate) const FRAME_RATE: usize = 100;
 
 /// The level, in decibels, of audio that is zero, or as good as.
-pub(super) const NOTHING: f32 = -110.0;
+pub(crate) const NOTHING: f32 = -110.0;
 
 /// The power of each 10 ms of a clip.
-pub(super) struct Levels {
+pub(crate) struct Levels {
     /// Samples in a frame.
     pub hop: usize,
     /// The running total of the frames' power, from zero.
@@ -60,14 +60,14 @@ fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
 }
 
 /// The level that `share` of the levels lie below; [`NOTHING`] if there are none.
-pub(super) fn quantile(levels: impl IntoIterator<Item = f32>, share: f32) -> f32 {
+pub(crate) fn quantile(levels: impl IntoIterator<Item = f32>, share: f32) -> f32 {
     let mut levels: Vec<_> = levels.into_iter().collect();
     let Some(last) = levels.len().checked_sub(1) else { return NOTHING };
     *levels.select_nth_unstable_by((last as f32 * share) as usize, f32::total_cmp).1
 }
 
 /// The stretches of frames that are marked.
-pub(super) fn runs(marks: &[bool]) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn runs(marks: &[bool]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     marks.chunk_by(|a, b| a == b).filter_map(move |run| {
         end += run.len();

@@ -1,12 +1,13 @@
 //! Runs the model over a batch of windows, and again over speech that it passed over.
 //!
 //! Given a long window, a model may skip a whole sentence: a repeated one, a quieter one, or one in
-//! another voice. Heard by itself, the same sentence comes out right.
+//! another voice. Heard by itself, the same sentence comes out right. Likewise, a model that loops or
+//! loses count of repeats gets them right in shorter clips.
 
 use std::ops::Range;
 
 use otolith_audio::voice_likelihood;
-use otolith_models::Recognizer;
+use otolith_models::{Heard, Recognizer, Task};
 use otolith_text::Word;
 use rayon::prelude::*;
 
@@ -23,37 +24,68 @@ struct Clip {
     window: usize,
     span: Range<usize>,
     audio: Squeezed,
+    /// Whether the model has heard it before, and found no words.
+    is_gap: bool,
 }
 
 /// The words of each window, timed from its start.
-pub(super) fn listen(model: &dyn Recognizer, windows: &[&[f32]]) -> Vec<Vec<Word>> {
+pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) -> Vec<Heard> {
     let (rate, squeezer) = (model.rate(), Squeezer::new(model.rate()));
-    let clip = |window: usize, span: Range<usize>| Clip {
-        window,
-        audio: squeezer.squeeze(&windows[window][span.clone()]),
-        span,
-    };
-    let mut results = vec![Vec::new(); windows.len()];
-    let mut clips: Vec<_> =
-        windows.par_iter().enumerate().map(|(index, window)| clip(index, 0..window.len())).collect();
-    for round in 0..ROUNDS {
-        let heard = model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>());
-        let mut unheard = Vec::new();
-        for (Clip { window, span, audio }, mut words) in clips.into_iter().zip(heard) {
+    let mut results = vec![Heard::default(); windows.len()];
+    let mut pending: Vec<_> =
+        windows.iter().enumerate().map(|(index, window)| (index, 0..window.len(), false)).collect();
+    for rounds_left in (0..ROUNDS).rev() {
+        let clips = pending.par_drain(..).map(|(window, span, is_gap)| Clip {
+            window,
+            audio: squeezer.squeeze(&windows[window][span.clone()]),
+            span,
+            is_gap,
+        });
+        let clips: Vec<_> = clips
+            .filter(|clip| !clip.is_gap || voice_likelihood(&clip.audio.samples, rate) >= MIN_VOICE)
+            .collect();
+        let heard =
+            model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>(), task);
+        for (Clip { window, span, audio, is_gap }, heard) in clips.into_iter().zip(heard) {
+            if crate::knob("DBG", 0.0) > 1.0 {
+                eprintln!(
+                    "L {} {:.1} v{:.2} c{:.2} ns{:.2} o{} {}",
+                    is_gap,
+                    audio.samples.len() as f32 / 16e3,
+                    voice_likelihood(&audio.samples, rate),
+                    mean_confidence(&heard.words),
+                    heard.no_speech,
+                    heard.overwhelmed,
+                    otolith_text::join_words(&heard.words)
+                );
+            }
+            let Heard { mut words, overwhelmed, failure, .. } = heard;
+            if overwhelmed
+                && rounds_left > 0
+                && let halves @ [_, _] = &gaps::halves(windows[window], span.clone(), rate)[..]
+            {
+                pending.extend(halves.iter().map(|half| (window, half.clone(), is_gap)));
+                continue;
+            }
             let offset = span.start as f64 / f64::from(rate);
             for word in &mut words {
                 let (start, end) = audio.restore(word.start, word.end);
                 (word.start, word.end) = (offset + start, offset + end);
             }
-            if round > 0 && !is_convincing(&words) {
+            if is_gap && !is_convincing(&words) {
                 words.clear();
             }
-            unheard
-                .extend(gaps::find(windows[window], span, &words, rate).into_iter().map(|gap| (window, gap)));
-            gaps::fill(&mut results[window], words);
+            if failure.is_some() {
+                results[window].failure = failure;
+            } else {
+                pending.extend(
+                    gaps::find(windows[window], span, &words, rate)
+                        .into_iter()
+                        .map(|gap| (window, gap, true)),
+                );
+            }
+            gaps::fill(&mut results[window].words, words);
         }
-        let unheard = unheard.into_par_iter().map(|(window, span)| clip(window, span));
-        clips = unheard.filter(|clip| voice_likelihood(&clip.audio.samples, rate) >= MIN_VOICE).collect();
     }
     results
 }

@@ -7,7 +7,7 @@
 mod assembler;
 mod cutter;
 mod gaps;
-mod levels;
+pub(crate) mod levels;
 mod listen;
 mod queue;
 mod reader;
@@ -22,12 +22,11 @@ mod tests;
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 
-use otolith_models::Recognizer;
-use otolith_text::Word;
+use otolith_models::{Heard, Recognizer, Task};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::assembler::Assembler;
-use self::cutter::Window;
+use self::cutter::{Cutting, Window};
 use self::queue::Queue;
 use crate::{ChannelMode, Event, Recording};
 
@@ -36,8 +35,7 @@ const BATCH_SECONDS_PER_THREAD: usize = 80;
 
 pub(crate) struct Settings {
     pub channels: ChannelMode,
-    /// The label of every segment.
-    pub language: Option<String>,
+    pub task: Task,
 }
 
 /// What the reader finds. Parts are numbered from zero in the order that they start; they may overlap.
@@ -70,7 +68,7 @@ impl Item {
 }
 
 /// Items, and the words of each window among them.
-type Heard = (Vec<Item>, Vec<Vec<Word>>);
+type Batch = (Vec<Item>, Vec<Heard>);
 
 /// As large as rayon's global pool, but apart from it: callers in a `par_iter` fill that one, and wait.
 static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
@@ -85,6 +83,7 @@ pub(crate) fn run<E>(
     on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let (rate, channels) = (model.rate(), settings.channels);
+    let cutting = Cutting { rate, full: model.pads_clips() };
     let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
     // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
     let reader = thread::spawn({
@@ -96,7 +95,7 @@ pub(crate) fn run<E>(
                 let size = item.samples().map_or(0, <[f32]>::len) + rate as usize / 10;
                 queue.push(item, size)
             };
-            reader::read_all(recordings, channels, rate, &mut send)
+            reader::read_all(recordings, channels, cutting, &mut send)
         }
     });
     recognize_all(model, settings, &queue, on_event)?;
@@ -118,10 +117,11 @@ fn recognize_all<E>(
         scope.spawn(move || {
             POOL.in_place_scope(|pool| {
                 while let Some(items) = queue.take_all() {
-                    let (done, batch) = mpsc::channel::<Heard>();
+                    let (done, batch) = mpsc::channel::<Batch>();
                     pool.spawn(move |_| {
                         let words = listen::listen(
                             model,
+                            &settings.task,
                             &items.iter().filter_map(Item::samples).collect::<Vec<_>>(),
                         );
                         // This fails only if the run was stopped.
@@ -134,7 +134,7 @@ fn recognize_all<E>(
             });
         });
         let _closer = queue.closer();
-        let mut assembler = Assembler::new(settings.language.clone());
+        let mut assembler = Assembler::default();
         // A batch is missing only after a panic, which the scope passes on.
         let mut heard = in_order.into_iter().map_while(|batch| batch.recv().ok());
         heard.try_for_each(|heard| report(heard, &mut assembler, &mut on_event))
@@ -142,7 +142,7 @@ fn recognize_all<E>(
 }
 
 fn report<E>(
-    (items, words): Heard,
+    (items, words): Batch,
     assembler: &mut Assembler,
     mut on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
@@ -151,7 +151,10 @@ fn report<E>(
         match item {
             Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
             Item::Window { part, track, window: Window { place, is_cut, .. } } => {
-                let mut words = words.next().expect("words for each window");
+                let Heard { mut words, failure, .. } = words.next().expect("words for each window");
+                if let Some(error) = failure {
+                    assembler.fail(part, Box::new(error));
+                }
                 if is_cut {
                     tail::drop_guesses(&mut words, place.end - place.start);
                 }

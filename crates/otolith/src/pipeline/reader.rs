@@ -5,7 +5,7 @@ use std::ops::Range;
 use otolith_audio::Channels;
 
 use super::Item;
-use super::cutter::Cutter;
+use super::cutter::{Cutter, Cutting};
 use super::queue::Closed;
 use super::source::{self, Audio};
 use crate::input::Part;
@@ -19,10 +19,10 @@ type Send<'a> = &'a mut dyn FnMut(Item) -> Result<(), Closed>;
 pub(super) fn read_all(
     recordings: impl Iterator<Item = Recording>,
     mode: ChannelMode,
-    rate: u32,
+    cutting: Cutting,
     send: Send,
 ) -> Result<(), Closed> {
-    let mut reader = Reader { mode, rate, send, started: 0, open: Vec::new() };
+    let mut reader = Reader { mode, cutting, send, started: 0, open: Vec::new() };
     for mut recording in recordings {
         recording.parts.sort_by(|a, b| a.start.total_cmp(&b.start));
         // A stream is either mixed or split, so a recording with parts of both kinds is read twice.
@@ -44,7 +44,7 @@ pub(super) fn read_all(
 
 struct Reader<'a> {
     mode: ChannelMode,
-    rate: u32,
+    cutting: Cutting,
     send: Send<'a>,
     /// Parts so far, of all recordings.
     started: usize,
@@ -70,7 +70,7 @@ impl Reader<'_> {
         parts: &[&Part],
         channels: Channels,
     ) -> Result<Vec<source::Error>, Closed> {
-        let mut audio = match Audio::open(&recording.source, self.rate, channels) {
+        let mut audio = match Audio::open(&recording.source, self.cutting.rate, channels) {
             Ok(audio) => audio,
             Err(error) => return Ok(vec![error]),
         };
@@ -130,7 +130,7 @@ impl Reader<'_> {
         let labels = listened.clone().map(|channel| labelled.then_some(channel + 1)).collect();
         (self.send)(Item::Start { id: part.id.clone(), recording: recording.id.clone(), channels: labels })?;
         let span = self.sample(part.start)..part.end.map_or(u64::MAX, |end| self.sample(end));
-        let tracks = listened.map(|channel| (channel, Cutter::new(self.rate, span.start))).collect();
+        let tracks = listened.map(|channel| (channel, Cutter::new(self.cutting, span.start))).collect();
         self.open.push(OpenPart { number: self.started, id: part.id.clone(), span, tracks, length: 0 });
         self.started += 1;
         Ok(Ok(()))
@@ -156,13 +156,13 @@ impl Reader<'_> {
             for (track, (_, cutter)) in tracks.into_iter().enumerate() {
                 (self.send)(Item::Window { part: number, track, window: cutter.finish() })?;
             }
-            (self.send)(Item::End { part: number, duration: length as f64 / f64::from(self.rate) })?;
+            (self.send)(Item::End { part: number, duration: length as f64 / f64::from(self.cutting.rate) })?;
         }
         Ok(())
     }
 
     fn sample(&self, seconds: f64) -> u64 {
-        (seconds * f64::from(self.rate)).round() as u64
+        (seconds * f64::from(self.cutting.rate)).round() as u64
     }
 }
 

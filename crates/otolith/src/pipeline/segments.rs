@@ -11,8 +11,11 @@ const MAX_WORDS: usize = 50;
 pub(super) fn first_length(words: &[Word]) -> usize {
     let pause = |after: usize| words[after].start - words[after - 1].end;
     let mut breaks = 1..words.len().min(MAX_WORDS + 1);
-    let natural =
-        breaks.find(|at| pause(*at) >= LONG_PAUSE || ends_sentence(&words[at - 1].word, &words[*at].word));
+    let natural = breaks.find(|at| {
+        pause(*at) >= LONG_PAUSE
+            || words[at - 1].language != words[*at].language
+            || ends_sentence(&words[at - 1].word, &words[*at].word)
+    });
     natural.unwrap_or_else(|| {
         if words.len() <= MAX_WORDS {
             return words.len();

@@ -47,6 +47,8 @@ impl Squeezer {
                 rate,
                 fft,
                 window: fft,
+                periodic: true,
+                reflect: false,
                 hop,
                 bins: BANDS,
                 preemphasis: 0.0,

@@ -22,12 +22,14 @@ use super::name::{RepoId, is_plain};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
+/// What a model of characters has in place of a tokenizer.
+pub(super) const CHARACTERS: &str = "vocab.json";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const WEIGHTS_INDEX: &str = "model.safetensors.index.json";
 /// Either of these describes the audio features.
 const FEATURE_CONFIGS: [&str; 2] = ["processor_config.json", "preprocessor_config.json"];
-pub(super) const OPTIONAL: [&str; 5] =
-    [FEATURE_CONFIGS[0], FEATURE_CONFIGS[1], "generation_config.json", "tokenizer_config.json", "vocab.json"];
+pub(super) const OPTIONAL: [&str; 4] =
+    [FEATURE_CONFIGS[0], FEATURE_CONFIGS[1], "generation_config.json", "tokenizer_config.json"];
 
 /// One repository's place in the cache.
 pub(super) struct Repo {
@@ -178,7 +180,7 @@ pub(super) fn open_to_append(path: &Path) -> Result<File, Error> {
 
 fn check_files(folder: &Path) -> Result<(), Error> {
     require(folder, CONFIG)?;
-    require(folder, TOKENIZER)?;
+    require(folder, TOKENIZER).or_else(|error| require(folder, CHARACTERS).map_err(|_| error))?;
     match require(folder, WEIGHTS) {
         Err(_) if folder.join(WEIGHTS_INDEX).is_file() => {
             shards(folder)?.iter().try_for_each(|shard| require(folder, shard))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use ring::digest;
 
 use super::Error;
-use super::cache::{self, CONFIG, OPTIONAL, Repo, TOKENIZER, WEIGHTS, WEIGHTS_INDEX};
+use super::cache::{self, CHARACTERS, CONFIG, OPTIONAL, Repo, TOKENIZER, WEIGHTS, WEIGHTS_INDEX};
 use super::hub::{Hub, RemoteFile, network};
 
 /// How many requests in a row may fail without bringing a new byte.
@@ -60,7 +60,10 @@ fn plan(hub: &Hub, repo: &Repo, commit: &str) -> Result<Vec<RemoteFile>, Error> 
     };
     let require = |name: &str| find(name)?.ok_or_else(|| missing(repo, name));
 
-    let mut files = vec![require(TOKENIZER)?];
+    let mut files = vec![match find(TOKENIZER)? {
+        Some(file) => file,
+        None => find(CHARACTERS)?.ok_or_else(|| missing(repo, TOKENIZER))?,
+    }];
     for name in OPTIONAL {
         files.extend(find(name)?);
     }

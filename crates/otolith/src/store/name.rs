@@ -15,9 +15,6 @@ pub struct Alias {
     pub summary: &'static str,
 }
 
-/// The model used when none is named.
-pub const DEFAULT_MODEL: &str = "parakeet";
-
 /// Every alias.
 pub const ALIASES: &[Alias] = &[
     Alias {
@@ -26,6 +23,15 @@ pub const ALIASES: &[Alias] = &[
         summary: "25 European languages, punctuated",
     },
     Alias { name: "parakeet-ctc", id: "nvidia/parakeet-ctc-0.6b", summary: "English, lower case" },
+    Alias { name: "whisper-tiny", id: "openai/whisper-tiny", summary: "99 languages; the smallest" },
+    Alias { name: "whisper-base", id: "openai/whisper-base", summary: "99 languages" },
+    Alias { name: "whisper-small", id: "openai/whisper-small", summary: "99 languages; translates" },
+    Alias {
+        name: "whisper-turbo",
+        id: "openai/whisper-large-v3-turbo",
+        summary: "100 languages; the most accurate",
+    },
+    Alias { name: "wav2vec2", id: "facebook/wav2vec2-base-960h", summary: "English, upper case" },
 ];
 
 pub(super) enum Name {

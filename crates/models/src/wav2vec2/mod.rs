@@ -1,0 +1,154 @@
+//! wav2vec 2.0 (Baevski et al. 2020) with a CTC head, in both of its arrangements of layer norms.
+
+mod config;
+mod extractor;
+
+use burn::prelude::*;
+use otolith_nn::{
+    Activation, AttentionWeights, Conv1d, FeedForward, Fusion, HostMatrix, LayerNorm, Linear, Loader,
+    SelfAttention, Taps, TransformerBlock, Weights, from_rows,
+};
+use otolith_text::vocabulary::{Token, Vocabulary};
+use rayon::prelude::*;
+
+use self::config::Config;
+use self::extractor::Extractor;
+use crate::batch::Encoded;
+use crate::folder::{self, Checked, Error};
+use crate::{Heard, Recognizer, Task};
+
+/// A wav2vec2 model, with its vocabulary.
+pub struct Wav2Vec2 {
+    network: Network,
+    vocabulary: Vocabulary,
+    input: config::Extractor,
+    blank: u32,
+    device: Device,
+}
+
+struct Network {
+    extractor: Extractor,
+    extractor_norm: LayerNorm,
+    projection: Linear,
+    positions: Conv1d,
+    /// After the blocks if their own norms come first, and otherwise before them.
+    norm: LayerNorm,
+    norm_first: bool,
+    blocks: Vec<TransformerBlock>,
+    head: Linear,
+}
+
+impl Wav2Vec2 {
+    /// Loads a model that transformers saved.
+    pub fn load(loader: Loader) -> Result<Self, Error> {
+        let config = Config::read(loader.folder, folder::CONFIG)?;
+        Ok(Self {
+            vocabulary: folder::read(loader.folder, "vocab.json", |json| {
+                Vocabulary::from_characters_json(json, config.vocab_size)
+            })?,
+            input: folder::read_extractor(loader.folder)?,
+            network: loader.load(&format!("{config:?}"), |weights| Network::load(weights, &config))?,
+            blank: config.blank,
+            device: loader.form.device(),
+        })
+    }
+
+    /// The best tokens of each clip, timed in frames.
+    pub fn tokens(&self, clips: &[&[f32]]) -> Vec<Vec<Token>> {
+        let frames = |clip: &[f32]| self.network.extractor.taps.outputs(clip.len());
+        Encoded::new(clips, frames, |batch| self.encode(batch)).greedy_ctc(self.blank)
+    }
+
+    /// The `[frames, tokens]` logits of clips, one after another. Each must be long enough for a frame.
+    pub fn encode(&self, clips: &[&[f32]]) -> HostMatrix {
+        let waveforms = clips.iter().map(|clip| {
+            let (count, mut samples) = (clip.len() as f64, clip.to_vec());
+            if self.input.do_normalize {
+                let mean = clip.iter().map(|x| f64::from(*x)).sum::<f64>() / count;
+                let variance = clip.iter().map(|x| (f64::from(*x) - mean).powi(2)).sum::<f64>() / count;
+                let scale = (variance + 1e-7).sqrt().recip() as f32;
+                samples.iter_mut().for_each(|x| *x = (*x - mean as f32) * scale);
+            }
+            from_rows([&samples[..]], 1, &self.device)
+        });
+        HostMatrix::new(self.network.forward(waveforms.collect()))
+    }
+
+    /// No file states the languages, but the models trained on LibriSpeech share one vocabulary.
+    fn languages(&self) -> Option<&[&str]> {
+        self.vocabulary.spelling().starts_with(" ETAONIHSRDLUMWCFGYPBVK'XJQZ").then_some(&["en"])
+    }
+}
+
+impl Network {
+    fn load(weights: Weights, config: &Config) -> Result<Self, otolith_nn::Error> {
+        let (model, width, norm_first) =
+            (weights.at("wav2vec2"), config.hidden_size, config.do_stable_layer_norm);
+        let (encoder, channels) = (model.at("encoder"), config.conv_dim[config.conv_dim.len() - 1]);
+        let blocks = (0..config.num_hidden_layers).into_par_iter().map(|index| {
+            let block = encoder.at("layers").at(index);
+            let attention = AttentionWeights {
+                norm: block.at("layer_norm"),
+                inputs: ["q_proj", "k_proj", "v_proj"].map(|part| block.at("attention").at(part)),
+                output: block.at("attention.out_proj"),
+            };
+            let parts = ["final_layer_norm", "feed_forward.intermediate_dense", "feed_forward.output_dense"];
+            Ok(TransformerBlock {
+                attention: SelfAttention::load(attention, width, config.num_attention_heads)?,
+                feed_forward: FeedForward::load(
+                    parts.map(|name| block.at(name)),
+                    width,
+                    config.intermediate_size,
+                    Activation::Gelu,
+                )?,
+                norm_first,
+            })
+        });
+        let (count, groups) = (config.num_conv_pos_embeddings, config.num_conv_pos_embedding_groups);
+        let taps = Taps { count, stride: 1, padding: [count / 2, (count - 1) / 2] };
+        Ok(Self {
+            extractor: Extractor::load(model.at("feature_extractor.conv_layers"), config)?,
+            extractor_norm: LayerNorm::load(model.at("feature_projection.layer_norm"), channels)?,
+            projection: Linear::load(model.at("feature_projection.projection"), channels, width)?,
+            positions: Conv1d::load_weight_normed(encoder.at("pos_conv_embed.conv"), width, groups, taps)?,
+            norm: LayerNorm::load(encoder.at("layer_norm"), width)?,
+            norm_first,
+            blocks: blocks.collect::<Result<_, otolith_nn::Error>>()?,
+            head: Linear::load(weights.at("lm_head").unquantised(), width, config.vocab_size)?,
+        })
+    }
+
+    /// Waveforms of `[samples, 1]` to `[frames, tokens]`.
+    fn forward(&self, waveforms: Vec<Tensor<2>>) -> Tensor<2> {
+        let embedded = waveforms.into_iter().map(|waveform| {
+            let x =
+                self.projection.fused(self.extractor.forward(waveform), Fusion::after(&self.extractor_norm));
+            self.positions.forward(x.clone(), Activation::Gelu) + x
+        });
+        let embedded: Vec<_> = embedded.collect();
+        let lengths: Vec<_> = embedded.iter().map(|x| x.dims()[0]).collect();
+        let x = Tensor::cat(embedded, 0);
+        let x = if self.norm_first { x } else { self.norm.forward(x) };
+        let x = self.blocks.iter().fold(x, |x, block| block.forward(x, &lengths));
+        self.head.fused(x, Fusion { norm: self.norm_first.then_some(&self.norm), ..Fusion::default() })
+    }
+}
+
+impl Recognizer for Wav2Vec2 {
+    fn rate(&self) -> u32 {
+        self.input.sampling_rate
+    }
+
+    fn check(&self, task: &Task) -> Result<(), String> {
+        task.check_plain(self.languages())
+    }
+
+    fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
+        let frame_seconds = self.network.extractor.taps.stride as f64 / f64::from(self.rate());
+        let language = task.only_language(self.languages());
+        self.tokens(clips)
+            .iter()
+            .map(|tokens| Heard::in_language(self.vocabulary.words(tokens, frame_seconds), &language))
+            .collect()
+    }
+}

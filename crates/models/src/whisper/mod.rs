@@ -1,0 +1,236 @@
+//! OpenAI's Whisper: a Transformer encoder and decoder that identify, transcribe and translate.
+
+mod config;
+mod language;
+mod network;
+mod search;
+mod timing;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use otolith_nn::{Loader, Memory};
+use otolith_search::beam::{BeamSearch, Scorer};
+use otolith_search::loops::{RepeatLimit, most_repeats};
+use otolith_text::vocabulary::{Token, Vocabulary};
+use rayon::prelude::*;
+
+use self::config::{Config, Controls};
+pub use self::language::{Identity, LanguageIdentifier};
+use self::network::{FRAME, Network, RATE, WINDOW_FRAMES};
+use self::search::{Decoding, Sequence};
+use crate::folder::{self, Checked, Error};
+use crate::{Heard, Recognizer, Task};
+
+const MAX_BEAM: usize = 32;
+/// Clips are decoded together, so that the decoder's weights are read once for all, up to this
+/// many, and this many values of their keys and values.
+const MAX_GROUP: usize = 12;
+const MAX_GROUP_VALUES: usize = 100_000_000;
+/// The fastest speech in the costliest script takes fewer tokens than this in a second.
+const MAX_TOKEN_RATE: usize = 35;
+/// The decoder cannot be trusted to count repeats beyond this.
+const COUNTABLE_REPEATS: usize = 2;
+/// When a clip has looped, it is decoded again with repeats limited to this.
+const MAX_REPEATS: usize = 4;
+
+/// A Whisper model, with its features and its vocabulary.
+pub struct Whisper {
+    config: Config,
+    controls: Controls,
+    network: Network,
+    vocabulary: Vocabulary,
+    /// Only a prompt needs text turned into tokens, and that takes a while to set up.
+    tokenizer: (PathBuf, OnceLock<Result<tokenizers::Tokenizer, String>>),
+}
+
+/// The tokens of one clip, timed in frames of 20 ms.
+#[derive(Clone, Debug, Default)]
+pub struct Decoded {
+    /// The text, without the control tokens.
+    pub tokens: Vec<Token>,
+    /// The language that was heard.
+    pub language: Option<Arc<str>>,
+    /// The probability that nobody speaks.
+    pub no_speech: f32,
+    /// Whether the first search ran to its limit.
+    pub looped: bool,
+}
+
+impl Whisper {
+    /// Loads a model that transformers saved.
+    pub fn load(loader: Loader) -> Result<Self, Error> {
+        let config = Config::read(loader.folder, folder::CONFIG)?;
+        let controls = Controls::read(loader.folder, &config)?;
+        let text_tokens = controls.end as usize;
+        Ok(Self {
+            vocabulary: folder::read(loader.folder, folder::TOKENIZER, |json| {
+                Vocabulary::from_tokenizer_json(json, text_tokens)
+            })?,
+            network: Network::load(loader, &config)?,
+            tokenizer: (loader.folder.join(folder::TOKENIZER), OnceLock::new()),
+            config,
+            controls,
+        })
+    }
+
+    /// The best tokens of each clip, for a task that has been [checked](Recognizer::check).
+    pub fn decode(&self, clips: &[&[f32]], task: &Task) -> Vec<Decoded> {
+        let prompt = self.prompt(task).expect("the task was checked");
+        let mut order: Vec<_> = (0..clips.len()).filter(|clip| clips[*clip].len() >= FRAME).collect();
+        // Clips of like length end together.
+        order.sort_by_key(|clip| clips[*clip].len());
+        let values = 2 * self.config.decoder_layers * WINDOW_FRAMES * self.config.d_model;
+        let groups = order.len().div_ceil((MAX_GROUP_VALUES / values).clamp(1, MAX_GROUP));
+        let mut results = vec![Decoded::default(); clips.len()];
+        for group in order.chunks(order.len().div_ceil(groups.max(1)).max(1)) {
+            let decoded =
+                self.decode_group(&group.iter().map(|clip| clips[*clip]).collect::<Vec<_>>(), task, &prompt);
+            group.iter().zip(decoded).for_each(|(clip, decoded)| results[*clip] = decoded);
+        }
+        results
+    }
+
+    fn decode_group(&self, clips: &[&[f32]], task: &Task, prompt: &[u32]) -> Vec<Decoded> {
+        let controls = &self.controls;
+        let memories: Vec<_> = clips
+            .par_iter()
+            .with_max_len(1)
+            .flat_map_iter(|clip| self.network.listen(&[(clip, WINDOW_FRAMES)]))
+            .collect();
+        let (mut results, mut sequences) = (Vec::new(), Vec::new());
+        for (memory, identity) in
+            language::identify(&self.network, controls, &memories, task).into_iter().enumerate()
+        {
+            let likeliest =
+                controls.languages.iter().zip(identity.log_probabilities).max_by(|a, b| a.1.total_cmp(&b.1));
+            let mut opening = [prompt, &[controls.start]].concat();
+            if let Some(((_, token), _)) = likeliest {
+                opening
+                    .extend([*token, if task.translate { controls.translate } else { controls.transcribe }]);
+            }
+            opening.push(controls.no_timestamps);
+            let language = Some(likeliest.map_or_else(|| "en".into(), |((code, _), _)| code.clone()));
+            results.push(Decoded { language, no_speech: identity.no_speech, ..Decoded::default() });
+            sequences.push(Sequence {
+                memory,
+                frames: (clips[memory].len() / FRAME).min(WINDOW_FRAMES),
+                opening,
+            });
+        }
+        for (result, (tokens, ended)) in
+            results.iter_mut().zip(self.search(&memories, &sequences, task.beam(), None))
+        {
+            (result.tokens, result.looped) = (tokens, !ended);
+        }
+        sequences.retain(|sequence| results[sequence.memory].looped);
+        let again =
+            self.search(&memories, &sequences, task.beam().max(3), Some(&mut RepeatLimit(MAX_REPEATS)));
+        sequences
+            .iter()
+            .zip(again)
+            .for_each(|(sequence, (tokens, _))| results[sequence.memory].tokens = tokens);
+        results
+    }
+
+    /// Each sequence's best tokens, and whether they came to an end.
+    fn search(
+        &self,
+        memories: &[Memory],
+        sequences: &[Sequence],
+        beam: usize,
+        scorer: Option<&mut dyn Scorer>,
+    ) -> Vec<(Vec<Token>, bool)> {
+        let limits = sequences.iter().map(|sequence| {
+            let plausible = MAX_TOKEN_RATE * (RATE as usize / 2 + sequence.frames * FRAME) / RATE as usize;
+            plausible.min(self.config.max_target_positions - sequence.opening.len())
+        });
+        let mut decoding = Decoding::new(&self.network.decoder, &self.controls, memories, sequences);
+        let search = BeamSearch { beam, shortlist: beam + 1, end: self.controls.end, length_exponent: 1.0 };
+        let mut scorers: Vec<_> = scorer.into_iter().map(|scorer| (1.0, scorer)).collect();
+        let results = search.run(&mut decoding, &mut scorers, &limits.collect::<Vec<_>>());
+        let timed = results.par_iter().map(|hypotheses| {
+            let Some(best) = hypotheses.first() else { return (Vec::new(), false) };
+            let tokens =
+                best.tokens.iter().zip(&best.log_probabilities).zip(timing::align(&decoding.attention(best)));
+            let tokens = tokens.map(|((id, log), frames)| Token {
+                id: *id,
+                start: frames.start,
+                end: frames.end,
+                probability: log.exp(),
+            });
+            (tokens.filter(|token| token.id != self.controls.end).collect(), best.ended)
+        });
+        timed.collect()
+    }
+
+    /// The tokens that precede the start token.
+    fn prompt(&self, task: &Task) -> Result<Vec<u32>, String> {
+        let Some(text) = task.prompt.as_deref().map(str::trim).filter(|text| !text.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let (path, tokenizer) = &self.tokenizer;
+        let unusable = |error: &dyn std::fmt::Display| {
+            format!("cannot take a prompt, because of {}: {error}", path.display())
+        };
+        let tokenizer = tokenizer
+            .get_or_init(|| tokenizers::from_file(path).map_err(|error| unusable(&error)))
+            .as_ref()?;
+        // A prompt is text, even if it spells a control token.
+        let text = format!(" {}", text.replace("<|", "< |"));
+        let options = tokenizers::EncodeOptions::default();
+        let encodings = tokenizer.encode(text.as_str(), &options).wait().map_err(|error| unusable(&error))?;
+        let ids: Vec<u32> = encodings
+            .iter()
+            .flat_map(|encoding| encoding.ids())
+            .copied()
+            .filter(|id| *id < self.controls.end)
+            .collect();
+        let room = self.config.max_target_positions / 2 - 1;
+        if ids.len() > room {
+            return Err(format!(
+                "takes a prompt of up to {room} tokens, and this one has {}; shorten it",
+                ids.len()
+            ));
+        }
+        Ok([self.controls.previous].into_iter().chain(ids).collect())
+    }
+}
+
+impl Recognizer for Whisper {
+    fn rate(&self) -> u32 {
+        RATE
+    }
+
+    fn pads_clips(&self) -> bool {
+        true
+    }
+
+    fn check(&self, task: &Task) -> Result<(), String> {
+        let known: Vec<_> = self.controls.languages.iter().map(|(code, _)| &**code).collect();
+        task.check_languages(if known.is_empty() { &["en"] } else { &known[..] })?;
+        if task.translate && (known.is_empty() || self.config.is_turbo()) {
+            return Err(
+                "was not trained to translate; choose whisper-small or openai/whisper-large-v3".into()
+            );
+        }
+        if task.beam() > MAX_BEAM {
+            return Err(format!("takes a beam of up to {MAX_BEAM}, not {}", task.beam()));
+        }
+        self.prompt(task).map(drop)
+    }
+
+    fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
+        let heard =
+            self.decode(clips, task).into_iter().map(|Decoded { tokens, language, no_speech, looped }| {
+                let ids: Vec<_> = tokens.iter().map(|token| token.id).collect();
+                let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
+                Heard {
+                    overwhelmed: looped || most_repeats(&ids) > COUNTABLE_REPEATS,
+                    no_speech,
+                    ..Heard::in_language(words, &language)
+                }
+            });
+        heard.collect()
+    }
+}

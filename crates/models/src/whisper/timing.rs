@@ -1,0 +1,55 @@
+//! Token times from cross-attention.
+
+use std::ops::Range;
+
+/// A token's time is trimmed to where it has at least this share of its strongest attention.
+const EDGE: f32 = 0.2;
+
+/// The frames of each token, in order, from `[token][frame]` attention. There is at least one frame.
+pub(super) fn align(attention: &[&[f32]]) -> Vec<Range<usize>> {
+    let frames = attention[0].len();
+    // Some frames draw every token's attention; dividing by the frame's norm discounts them.
+    let norms: Vec<_> = (0..frames)
+        .map(|frame| attention.iter().map(|row| row[frame].powi(2)).sum::<f32>().sqrt() + 1e-9)
+        .collect();
+    // `best[token]` is the best total for the frames so far, with the last given to `token`.
+    let (mut best, mut came_from) =
+        (vec![0.0; attention.len()], Vec::with_capacity(frames * attention.len()));
+    for (frame, norm) in norms.iter().enumerate() {
+        let mut leader = (f32::NEG_INFINITY, 0);
+        for (token, (best, row)) in best.iter_mut().zip(attention).enumerate() {
+            if *best >= leader.0 {
+                leader = (*best, token);
+            }
+            *best = leader.0 + row[frame] / norm;
+            came_from.push(leader.1);
+        }
+    }
+    // Walking back, `starts[token]` becomes the first frame given to that token or a later one.
+    let (mut starts, mut token) = (vec![frames; attention.len() + 1], attention.len() - 1);
+    for frame in (0..frames).rev() {
+        starts[..=token].fill(frame);
+        token = came_from[frame * attention.len() + token];
+    }
+    let spans = starts.array_windows().zip(attention).map(|(&[start, end], row)| {
+        let own = &row[start..end];
+        let threshold = EDGE * own.iter().copied().fold(0.0, f32::max);
+        start + own.iter().position(|weight| *weight >= threshold).unwrap_or(0)..end
+    });
+    spans.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_keep_their_order_and_leave_out_the_silence_before_them() {
+        let attention: [&[f32]; 3] = [
+            &[0.01, 0.9, 0.8, 0.0, 0.0, 0.0, 0.3, 0.0],
+            &[0.0, 0.0, 0.0, 0.01, 0.7, 0.9, 0.0, 0.0],
+            &[0.0, 0.2, 0.0, 0.0, 0.0, 0.0, 0.6, 0.9],
+        ];
+        assert_eq!(align(&attention), [1..3, 4..6, 6..8]);
+    }
+}

@@ -1,0 +1,154 @@
+//! `--model auto`: finds the language of each stretch of speech, and gives it to a model that knows it.
+//!
+//! Whisper tiny hears each [phrase](phrases) for about a tenth of Parakeet's cost, and Parakeet
+//! transcribes the clip. Where they agree on one language that Parakeet knows, that is the result.
+//! Otherwise the clip is [divided](stretches) by language, and only what Parakeet does not know goes
+//! to a large Whisper, which is not even downloaded until then.
+
+mod evidence;
+mod phrases;
+mod stretches;
+
+use std::sync::{Arc, OnceLock};
+
+use otolith_models::{Heard, LanguageIdentifier, PARAKEET_LANGUAGES, Recognizer, Task};
+
+use self::stretches::Router;
+use crate::Error;
+use crate::loading::Models;
+
+/// The name that selects this.
+pub const AUTO: &str = "auto";
+/// The models that it may load, in the order that it needs them.
+pub const AUTO_MODELS: [&str; 3] = [IDENTIFIER, FAST, GENERAL];
+
+const IDENTIFIER: &str = "whisper-tiny";
+const FAST: &str = "parakeet";
+const GENERAL: &str = "whisper-turbo";
+/// Turbo was not trained to translate.
+const TRANSLATOR: &str = "whisper-small";
+const RATE: u32 = 16_000;
+
+/// The cheapest recogniser that does the task: one model if the language is given, else a choice for each stretch.
+pub(crate) fn load(models: &Models, task: &Task) -> Result<Box<dyn Recognizer>, Error> {
+    let general = if task.translate { TRANSLATOR } else { GENERAL };
+    let suits_fast = |code: &str| fast_can(task, code);
+    if let [code] = &task.languages[..]
+        && suits_fast(code)
+        && !task.translate
+    {
+        return models.recognizer(FAST, task);
+    }
+    let identifier = models.load(IDENTIFIER, LanguageIdentifier::load)?;
+    let languages = identifier.languages();
+    // Turbo also knows Cantonese, which the identifier takes for Chinese.
+    if task.languages != ["yue"] {
+        task.check_languages(&languages).map_err(|reason| Error::Options(format!("{AUTO} {reason}")))?;
+    }
+    if task.languages.len() == 1 {
+        return models.recognizer(general, task);
+    }
+    let fast_is_useful = languages.iter().any(|code| task.allows(code) && suits_fast(code));
+    let fast = fast_is_useful.then(|| models.recognizer(FAST, &Task::default())).transpose()?;
+    let model = if fast_is_useful { OnceLock::new() } else { Ok(models.recognizer(general, task)?).into() };
+    let general = Deferred { models: models.clone(), name: general, model };
+    Ok(Box::new(Auto { identifier, languages, fast, general }))
+}
+
+/// Whether Parakeet can do the task in this language.
+fn fast_can(task: &Task, language: &str) -> bool {
+    let plain = task.prompt.is_none() && task.beam() == 1;
+    plain && if task.translate { language == "en" } else { PARAKEET_LANGUAGES.contains(&language) }
+}
+
+struct Auto {
+    identifier: LanguageIdentifier,
+    languages: Vec<Arc<str>>,
+    fast: Option<Box<dyn Recognizer>>,
+    general: Deferred,
+}
+
+/// A model that is loaded when it is first needed.
+struct Deferred {
+    models: Models,
+    name: &'static str,
+    model: OnceLock<Result<Box<dyn Recognizer>, Arc<Unavailable>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("some of its speech needs {name}: {cause}")]
+struct Unavailable {
+    name: &'static str,
+    cause: Error,
+}
+
+impl Deferred {
+    fn get(&self, task: &Task) -> Result<&dyn Recognizer, Arc<Unavailable>> {
+        let load = || {
+            self.models
+                .recognizer(self.name, task)
+                .map_err(|cause| Arc::new(Unavailable { name: self.name, cause }))
+        };
+        // On a thread outside the pool: a worker would take up other jobs meanwhile, which wait for this.
+        let load_apart = || {
+            std::thread::scope(|scope| {
+                scope.spawn(load).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        };
+        self.model.get_or_init(load_apart).as_deref().map_err(Arc::clone)
+    }
+}
+
+impl Recognizer for Auto {
+    fn rate(&self) -> u32 {
+        RATE
+    }
+
+    fn pads_clips(&self) -> bool {
+        self.fast.is_none()
+    }
+
+    fn check(&self, task: &Task) -> Result<(), String> {
+        task.check_languages(&self.languages)
+    }
+
+    fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
+        let router = Router {
+            identifier: &self.identifier,
+            languages: &self.languages,
+            fast: self.fast.as_deref(),
+            task,
+            clips,
+        };
+        let mut stretches = router.divide();
+        let mut hard: Vec<_> = stretches
+            .iter_mut()
+            .filter(|stretch| !fast_can(task, &self.languages[stretch.language]))
+            .collect();
+        if !hard.is_empty() {
+            let heard = match self.general.get(task) {
+                Ok(model) => model
+                    .recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task),
+                Err(error) => vec![Heard { failure: Some(error), ..Heard::default() }; hard.len()],
+            };
+            hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
+        }
+        let mut results = vec![Heard::default(); clips.len()];
+        for stretch in stretches {
+            let (result, offset) = (&mut results[stretch.clip], stretch.span.start as f64 / f64::from(RATE));
+            result.no_speech = if stretch.span.start == 0 {
+                stretch.no_speech
+            } else {
+                result.no_speech.min(stretch.no_speech)
+            };
+            result.overwhelmed |= stretch.heard.overwhelmed;
+            result.failure = result.failure.take().or(stretch.heard.failure);
+            result.words.extend(stretch.heard.words.into_iter().map(|mut word| {
+                (word.start, word.end) = (word.start + offset, word.end + offset);
+                word.language.get_or_insert_with(|| self.languages[stretch.language].clone());
+                word
+            }));
+        }
+        results
+    }
+}
