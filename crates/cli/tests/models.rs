@@ -36,7 +36,7 @@ fn pulls_lists_and_removes() {
     };
     assert_eq!(default_row(), "parakeet nvidia/parakeet-tdt-0.6b-v3 absent - -");
 
-    let (folder, messages) = models(&hub, &home, &["pull"], 0);
+    let (folder, messages) = models(&hub, &home, &["pull", "parakeet"], 0);
     let folder = Path::new(folder.trim_end());
     assert!(folder.starts_with(home.path().join("hub")) && folder.join(WEIGHTS).is_file());
     assert_eq!(messages, "Downloading nvidia/parakeet-tdt-0.6b-v3 (600.01 kB)\n");
@@ -57,4 +57,13 @@ fn a_bad_model_is_named_while_the_others_arrive() {
     let (folders, messages) = models(&hub, &home, &["pull", "someone/private", "parakeet-ctc"], 1);
     assert!(folders.contains("parakeet-ctc-0.6b") && messages.contains("error: someone/private"));
     assert!(models(&hub, &home, &["pull", "parakete"], 2).1.contains("parakeet-ctc"));
+}
+
+#[test]
+fn the_default_pull_is_all_that_auto_may_need() {
+    let (hub, home) = (MockHub::start(), TempDir::new().unwrap());
+    assert_eq!(models(&hub, &home, &["pull"], 0).0.lines().count(), 3);
+    for row in models(&hub, &home, &["list"], 0).0.lines() {
+        assert_eq!(row.contains(" ready "), row.ends_with("(used by auto)"), "{row}");
+    }
 }

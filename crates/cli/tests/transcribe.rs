@@ -232,7 +232,9 @@ fn commands_run_only_when_allowed_and_their_failures_are_named() {
 #[test]
 fn options_that_do_not_suit_the_model_are_wrong_calls() {
     let folder = Folder::with(&[("a.wav", &wav(&[&amiable()]))]);
-    for (option, remedy) in [("--beam 4", "use --beam 1"), ("--language en,xx", "language 'xx'; it knows")] {
+    for (option, remedy) in
+        [("-m parakeet --beam 4", "use --beam 1"), ("--language en,xx", "language 'xx'; it knows")]
+    {
         let (_, messages) = folder.transcribe(&format!("a.wav {option}"), 2);
         assert!(messages.contains(remedy), "{messages}");
     }

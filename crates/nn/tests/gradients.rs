@@ -3,8 +3,8 @@
 use burn::module::{ModuleMapper, Param};
 use burn::prelude::*;
 use otolith_nn::{
-    Activation, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error, FeedForward, Form,
-    GatedConvolution, LayerNorm, Linear, Loader, RelativeAttention, RelativeAttentionWeights, Weights,
+    Activation, AttentionWeights, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error,
+    FeedForward, Form, GatedConvolution, LayerNorm, Linear, Loader, PositionWeights, SelfAttention, Weights,
 };
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -111,16 +111,12 @@ fn gradients_flow_through_a_conformer_block() {
                 contract: square()?,
             })
         };
-        let attention = RelativeAttentionWeights {
-            norm: at("norm"),
-            inputs: ["square"; 3].map(at),
-            position: at("square"),
-            biases: ["heads.weight"; 2].map(at),
-            output: at("square"),
-        };
+        let attention =
+            AttentionWeights { norm: at("norm"), inputs: ["square"; 3].map(at), output: at("square") };
+        let positions = PositionWeights { projection: at("square"), biases: ["heads.weight"; 2].map(at) };
         Ok(ConformerBlock {
             first: feed_forward()?,
-            attention: RelativeAttention::load(attention, WIDTH, 2, 5)?,
+            attention: SelfAttention::load(attention, WIDTH, 2)?.with_positions(positions, 5)?,
             convolution: ConvolutionModule {
                 norm: norm()?,
                 expand: Linear::load(at("double"), WIDTH, 2 * WIDTH)?,

@@ -88,7 +88,7 @@ impl Transcript {
     /// ```
     /// use otolith::{Format, Segment, Transcript, Word};
     ///
-    /// let words = vec![Word { word: "Hello.".into(), start: 0.4, end: 1.6, confidence: 0.98 }];
+    /// let words = vec![Word { word: "Hello.".into(), start: 0.4, end: 1.6, ..Word::default() }];
     /// let hello = Segment { start: 0.4, end: 1.6, text: "Hello.".into(), language: None, channel: None, words };
     /// let transcript = Transcript::new("call".into(), "call".into(), 2.0, vec![hello]);
     /// assert_eq!(transcript.render(Format::Kaldi), "call Hello.\n");

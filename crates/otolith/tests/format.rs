@@ -10,7 +10,13 @@ fn segment(start: f64, text: &str, channel: Option<usize>) -> Segment {
         if word == "|" {
             end += 1.0;
         } else {
-            words.push(Word { word: word.into(), start: end, end: end + 0.3, confidence: 0.98765 });
+            words.push(Word {
+                word: word.into(),
+                start: end,
+                end: end + 0.3,
+                confidence: 0.98765,
+                ..Word::default()
+            });
             end += 0.3;
         }
     }

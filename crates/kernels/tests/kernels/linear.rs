@@ -41,9 +41,12 @@ fn every_fusion_matches_the_reference() {
         let x = Matrix::new(&x, inputs + 3).slice(0..rows, 1..inputs + 1);
         let weights = Matrix::new(&weights, inputs);
         let norm = Some(LayerNorm { gain: &gain, bias: &shift, epsilon: 1e-5 });
-        for (norm, activation) in
-            [(None, Activation::Identity), (None, Activation::Relu), (norm, Activation::Silu)]
-        {
+        for (norm, activation) in [
+            (None, Activation::Identity),
+            (None, Activation::Relu),
+            (norm, Activation::Silu),
+            (None, Activation::Gelu),
+        ] {
             let input = |row| norm.map_or_else(|| widen(x.row(row)), |norm| normalise(norm, x.row(row)));
             let sums = (0..rows).flat_map(|row| affine(&input(row), weights, &bias));
             let expected: Vec<_> = sums.map(|sum| activate(activation, sum)).collect();

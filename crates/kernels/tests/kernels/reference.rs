@@ -23,7 +23,16 @@ pub fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Identity => x,
         Activation::Relu => x.max(0.0),
         Activation::Silu => x * sigmoid(x),
+        Activation::Gelu => x * normal_distribution(x),
     }
+}
+
+/// By its Taylor series about zero, whose terms all have one sign.
+fn normal_distribution(x: f64) -> f64 {
+    let x = x.clamp(-9.0, 9.0);
+    let terms =
+        (1..200).scan(x, |term, n| Some(std::mem::replace(term, *term * x * x / f64::from(2 * n + 1))));
+    0.5 + terms.sum::<f64>() * (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt()
 }
 
 pub fn softmax(scores: &[f64]) -> Vec<f64> {

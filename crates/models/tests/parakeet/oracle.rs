@@ -2,7 +2,7 @@
 
 use burn::prelude::Device;
 use otolith_audio::features::{LogMel, MelConfig, normalize};
-use otolith_models::Recognizer;
+use otolith_models::{Recognizer, Task};
 use otolith_nn::{Form, Precision};
 
 use crate::support::{F32, MODELS, assert_close, clip, encode, fixture, forms, load, oracle};
@@ -13,8 +13,10 @@ fn features_match_transformers() {
         rate: 16_000,
         fft: 512,
         window: 400,
+        periodic: false,
         hop: 160,
         bins: 24,
+        reflect: false,
         preemphasis: 0.97,
         floor: 2f32.powi(-24),
     };
@@ -82,10 +84,10 @@ fn clips_of_any_length_leave_their_neighbours_unchanged() {
 #[test]
 fn the_longest_clips_are_heard_to_their_end() {
     let [fused, composed] = [F32, Form::Composed(Device::flex())].map(|form| load(&fixture("ctc"), &form));
-    let long: Vec<_> = clip().into_iter().cycle().take(fused.max_samples()).collect();
-    assert_close(fused.encode_one(&long).values(), composed.encode_one(&long).values(), 5e-5, "longest");
+    let long: Vec<_> = clip().into_iter().cycle().take(40 * 16_000).collect();
+    assert_close(fused.encode(&[&long]).values(), composed.encode(&[&long]).values(), 5e-5, "longest");
     // More frames than one batch holds.
-    let words = fused.recognize(&[&long, &long[..16_000], &long]);
-    assert_eq!(words[0], words[2]);
-    assert!((39.0..=40.0).contains(&words[0].last().unwrap().end));
+    let heard = fused.recognize(&[&long, &long[..16_000], &long], &Task::default());
+    assert_eq!(heard[0].words, heard[2].words);
+    assert!((39.0..=40.0).contains(&heard[0].words.last().unwrap().end));
 }

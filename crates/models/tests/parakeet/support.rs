@@ -52,7 +52,7 @@ pub fn load(folder: &Path, form: &Form) -> Parakeet {
 }
 
 pub fn encode(model: &Parakeet) -> Vec<f32> {
-    model.encode_one(&clip()).values().to_vec()
+    model.encode(&[&clip()]).values().to_vec()
 }
 
 /// The shape and values of each tensor.

@@ -60,10 +60,11 @@ fn plan(hub: &Hub, repo: &Repo, commit: &str) -> Result<Vec<RemoteFile>, Error> 
     };
     let require = |name: &str| find(name)?.ok_or_else(|| missing(repo, name));
 
-    let mut files = vec![match find(TOKENIZER)? {
-        Some(file) => file,
-        None => find(CHARACTERS)?.ok_or_else(|| missing(repo, TOKENIZER))?,
-    }];
+    // A repository may have both, and then only the model's family says which one is read.
+    let mut files: Vec<_> = [find(TOKENIZER)?, find(CHARACTERS)?].into_iter().flatten().collect();
+    if files.is_empty() {
+        return Err(missing(repo, TOKENIZER));
+    }
     for name in OPTIONAL {
         files.extend(find(name)?);
     }

@@ -18,7 +18,7 @@ pub struct MockHub {
     state: Arc<Mutex<State>>,
 }
 
-/// Every repository under `nvidia/` and `acme/` has the same files.
+/// Every repository under `nvidia/`, `openai/` and `acme/` has the same files.
 #[derive(Default)]
 pub struct State {
     pub commit: String,
@@ -113,7 +113,10 @@ impl State {
     fn answer(&mut self, request: Request) -> Vec<u8> {
         self.requests.push(request.clone());
         let name = request.path.rsplit('/').next().unwrap();
-        if !["/nvidia/", "/acme/", "/contents/"].iter().any(|owner| request.path.starts_with(owner)) {
+        if !["/nvidia/", "/openai/", "/acme/", "/contents/"]
+            .iter()
+            .any(|owner| request.path.starts_with(owner))
+        {
             return head(401, 0, "");
         }
         let Some(bytes) = self.files.get(name) else { return head(404, 0, "") };

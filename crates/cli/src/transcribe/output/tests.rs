@@ -11,7 +11,8 @@ fn open(path: &Path, format: Option<Format>, ids: &[&str]) -> Output {
 fn say(output: &mut Output, id: &str, text: Option<&str>) {
     output.write(&Event::Start { id: id.into(), recording: id.into(), channels: 1 }).unwrap();
     if let Some(text) = text {
-        let words = vec![Word { word: text.into(), start: 0.0, end: 1.0, confidence: 1.0 }];
+        let words =
+            vec![Word { word: text.into(), start: 0.0, end: 1.0, confidence: 1.0, ..Word::default() }];
         let segment =
             Segment { start: 0.0, end: 1.0, text: text.into(), language: None, channel: None, words };
         output.write(&Event::Segment(segment)).unwrap();

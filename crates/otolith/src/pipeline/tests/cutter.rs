@@ -1,8 +1,8 @@
 use super::*;
-use crate::pipeline::cutter::{Cutter, Place, Window};
+use crate::pipeline::cutter::{Cutter, Cutting, Place, Window};
 
-fn cut(audio: &[f32], position: usize, block: usize) -> Vec<Window> {
-    let mut cutter = Cutter::new(RATE, position as u64);
+fn cut(audio: &[f32], position: usize, block: usize, full: bool) -> Vec<Window> {
+    let mut cutter = Cutter::new(Cutting { rate: RATE, full }, position as u64);
     let mut windows: Vec<_> = audio.chunks(block).flat_map(|block| cutter.push(block)).collect();
     windows.push(cutter.finish());
     windows
@@ -20,8 +20,8 @@ fn windows_cover_every_sample_whatever_the_blocks() {
             let (seconds, peak) = (40.0 * random.f64().powi(2), [0.0, 0.001, 0.05, 0.5][random.usize(..4)]);
             audio.extend(noise(&mut random, seconds, peak));
         }
-        let position = random.usize(..1 << 30);
-        let windows = cut(&audio, position, usize::MAX);
+        let (position, full) = (random.usize(..1 << 30), seed % 3 == 0);
+        let windows = cut(&audio, position, usize::MAX, full);
         let mut reached = 0;
         for Window { samples, place, is_cut } in &windows {
             let [start, next, end] = [place.start, place.next, place.end].map(|time| length(time) - position);
@@ -36,7 +36,7 @@ fn windows_cover_every_sample_whatever_the_blocks() {
         assert_eq!(reached, audio.len(), "seed {seed}");
         for block in [random.usize(1..200), 4096, length(30.0)] {
             assert_eq!(
-                places(&cut(&audio, position, block)),
+                places(&cut(&audio, position, block, full)),
                 places(&windows),
                 "seed {seed}, blocks of {block}"
             );
@@ -47,17 +47,17 @@ fn windows_cover_every_sample_whatever_the_blocks() {
 #[test]
 fn thirty_seconds_are_not_cut() {
     for (samples, windows) in [(0, 1), (1, 1), (length(30.0), 1), (length(30.0) + 1, 2)] {
-        assert_eq!(cut(&vec![0.0; samples], 0, 4096).len(), windows);
+        assert_eq!(cut(&vec![0.0; samples], 0, 4096, false).len(), windows);
     }
 }
 
 #[test]
 fn the_cut_is_in_a_pause_or_else_the_windows_overlap() {
     let mut audio = noise(&mut Rng::with_seed(0), 40.0, 0.3);
-    let first = cut(&audio, 0, 4096)[0].place;
+    let first = cut(&audio, 0, 4096, false)[0].place;
     assert!(first.end - first.next > 3.0, "{first:?}");
 
     audio[length(17.0)..length(17.5)].iter_mut().for_each(|sample| *sample *= 0.01);
-    let first = cut(&audio, 0, 4096)[0].place;
+    let first = cut(&audio, 0, 4096, false)[0].place;
     assert!(first.end == first.next && (17.0..17.5).contains(&first.end), "{first:?}");
 }

@@ -1,6 +1,6 @@
 //! The one stand-in for a model.
 
-use otolith_models::Recognizer;
+use otolith_models::{Heard, Recognizer, Task};
 
 use super::*;
 
@@ -12,16 +12,15 @@ impl Recognizer for Fake {
         RATE
     }
 
-    fn max_samples(&self) -> usize {
-        length(30.0)
+    fn check(&self, _task: &Task) -> Result<(), String> {
+        Ok(())
     }
 
-    fn languages(&self) -> Option<&[&str]> {
-        None
-    }
-
-    fn recognize(&self, clips: &[&[f32]]) -> Vec<Vec<Word>> {
-        let hear = |clip: &[f32]| word("Sound.", 0.0, clip.len() as f64 / f64::from(RATE));
-        clips.iter().map(|clip| if clip.is_empty() { vec![] } else { vec![hear(clip)] }).collect()
+    fn recognize(&self, clips: &[&[f32]], _task: &Task) -> Vec<Heard> {
+        let hear = |clip: &&[f32]| {
+            let sound = (!clip.is_empty()).then(|| word("Sound.", 0.0, clip.len() as f64 / f64::from(RATE)));
+            Heard { words: sound.into_iter().collect(), ..Heard::default() }
+        };
+        clips.iter().map(hear).collect()
     }
 }

@@ -19,7 +19,7 @@ fn length(seconds: f64) -> usize {
 }
 
 fn word(text: &str, start: f64, end: f64) -> Word {
-    Word { word: text.into(), start, end, confidence: 1.0 }
+    Word { word: text.into(), start, end, confidence: 1.0, ..Word::default() }
 }
 
 fn text(words: &[Word]) -> String {
