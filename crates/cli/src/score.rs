@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use otolith_text::is_unspaced;
 use otolith_text::normalize::Normalizer;
 use otolith_text::score::{Comparison, Interval, Options, Score, Transcript, Unit};
 
@@ -74,6 +75,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let references = borrowed(&references);
     let system = evaluate(&args, &references, &args.hypothesis, &hypotheses)?;
+    if args.unit == Unit::Word && references.iter().any(|said| has_unparted_words(said.text, args.normalize))
+    {
+        console::note(format_args!(
+            "warning: {} has text without spaces, where a whole phrase counts as one word; use --unit char",
+            args.reference.display()
+        ));
+    }
     let rival = match args.compare.as_deref().zip(rival_hypotheses.as_deref()) {
         Some((path, hypotheses)) => {
             let rival = evaluate(&args, &references, path, hypotheses)?;
@@ -110,6 +118,12 @@ fn evaluate<'a>(
     warn_about(path, "references without a hypothesis, counted as deleted", &score.missing);
     warn_about(path, "hypotheses without a reference, left out", &score.unknown);
     Ok(System { path, interval: score.confidence_interval(args.seed), score })
+}
+
+/// Thai and its like, which only a dictionary could part; or Chinese that the normaliser leaves whole.
+fn has_unparted_words(text: &str, normalizer: Normalizer) -> bool {
+    let is_unparted = |word: &str| word.matches(is_unspaced).count() > 1;
+    text.contains(is_unspaced) && normalizer.apply(text).split(' ').any(is_unparted)
 }
 
 fn warn_about(path: &Path, what: &str, ids: &[&str]) {

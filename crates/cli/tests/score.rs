@@ -6,11 +6,13 @@ use assert_cmd::assert::Assert;
 use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::{Value, json};
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 7] = [
     ("text", "a MISTER LEE HAS TWO CATS\nb GOOD MORNING\nc THANK YOU\n"),
     ("utt2spk", "a ann\nb ann\nc bob\n"),
     ("right.trn", "mister lee has two cats (a)\ngood morning (b)\nthank you (c)\n"),
     ("heard", "a Mr. Lee has 2 cats.\nb Good morning, all!\nz Stray.\n"),
+    ("thai", "a ฉันชอบกินข้าว\n"),
+    ("chinese", "a 我们去北京。\n"),
     ("other.jsonl", r#"{"id": "x", "text": "Thank you."}"#),
 ];
 
@@ -69,4 +71,20 @@ fn failures_name_their_cause() {
     assert_holds(&score("text other.jsonl").code(1).get_output().stderr, "no id is on both sides");
     assert_holds(&score("text absent").code(1).get_output().stderr, "cannot read absent");
     assert_holds(&score("text heard --unit phone").code(2).get_output().stderr, "word, char");
+}
+
+#[test]
+fn words_that_cannot_be_told_apart_bring_advice_to_count_characters() {
+    let cases = [
+        ("thai thai", true),
+        ("thai thai --unit char", false),
+        ("chinese chinese", false),
+        ("chinese chinese --normalize none", true),
+        ("text right.trn", false),
+    ];
+    for (arguments, expected) in cases {
+        let messages = String::from_utf8(score(arguments).success().get_output().stderr.clone()).unwrap();
+        assert_eq!(messages.contains("use --unit char"), expected, "{arguments}");
+    }
+    assert_eq!(report("chinese chinese")["reference_length"], 5);
 }

@@ -4,7 +4,9 @@ mod ctm;
 mod cues;
 mod json;
 mod kaldi;
+mod punctuation;
 mod subtitles;
+mod tokens;
 mod txt;
 
 use std::fmt;
@@ -12,7 +14,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-pub(crate) use self::cues::ends_sentence;
+pub(crate) use self::punctuation::ends_sentence;
 use crate::transcript::{Event, Segment, Transcript};
 use subtitles::{Dialect, Subtitles};
 

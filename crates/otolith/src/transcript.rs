@@ -26,6 +26,32 @@ pub struct Segment {
     pub words: Vec<Word>,
 }
 
+/// Whether no space comes between two words of one channel, which may be of different segments.
+pub(crate) fn runs_on(before: &Word, after: &Word) -> bool {
+    after.attached && before.language == after.language
+}
+
+/// The text of segments, one after another.
+#[derive(Default)]
+pub(crate) struct RunningText {
+    pub text: String,
+    /// The last word, and its channel.
+    last: Option<(Word, Option<usize>)>,
+}
+
+impl RunningText {
+    pub fn push(&mut self, segment: &Segment) {
+        let pair = self.last.as_ref().zip(segment.words.first());
+        let joined =
+            pair.is_some_and(|((last, channel), next)| *channel == segment.channel && runs_on(last, next));
+        if !joined && !self.text.is_empty() {
+            self.text.push(' ');
+        }
+        self.text += &segment.text;
+        self.last = segment.words.last().map(|word| (word.clone(), segment.channel));
+    }
+}
+
 /// All that was said in a recording, or in one utterance of a data set.
 ///
 /// [`Transcript::render`] writes it in any output format.
@@ -58,9 +84,10 @@ impl Transcript {
             }
         }
         let language = word_counts.into_iter().max_by_key(|&(_, count)| count).map(|(code, _)| code.clone());
-        let text = segments.iter().map(|segment| segment.text.as_str()).collect::<Vec<_>>().join(" ");
+        let mut running = RunningText::default();
+        segments.iter().for_each(|segment| running.push(segment));
         let recording = (recording != id).then_some(recording);
-        Self { id, recording, duration, language, text, segments }
+        Self { id, recording, duration, language, text: running.text, segments }
     }
 }
 

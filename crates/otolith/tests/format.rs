@@ -2,6 +2,7 @@
 
 use otolith::format::Writer;
 use otolith::{Event, Format, Segment, Transcript, Word};
+use unicode_width::UnicodeWidthStr;
 
 /// Words of 0.3 s each, with a pause of a second for each `|`.
 fn segment(start: f64, text: &str, channel: Option<usize>) -> Segment {
@@ -226,5 +227,88 @@ fn subtitles_keep_their_limits_on_random_speech() {
                 spoken.flat_map(|segment| &segment.words).map(|word| word.word.as_str()).collect();
             assert!(if talks_over { shown.len() == spoken.len() } else { shown == spoken }, "seed {seed}");
         }
+    }
+}
+
+/// Words of 0.2 s each, which a space or a `/` parts. Only the space is written.
+fn unspaced(start: f64, language: &str, text: &str) -> Segment {
+    let pieces = text.split(' ').enumerate().flat_map(|(phrase, text)| {
+        text.split('/').enumerate().map(move |(index, word)| (word, phrase == 0 || index > 0))
+    });
+    let words = pieces.zip(0..).map(|((word, attached), index)| {
+        let start = start + 0.2 * f64::from(index);
+        Word {
+            word: word.into(),
+            start,
+            end: start + 0.2,
+            confidence: 1.0,
+            language: Some(language.into()),
+            attached,
+        }
+    });
+    let words: Vec<_> = words.collect();
+    let (end, text) = (words[words.len() - 1].end, text.replace('/', ""));
+    Segment { start, end, text, language: Some(language.into()), channel: None, words }
+}
+
+fn cue_texts(segments: Vec<Segment>) -> Vec<String> {
+    parse_srt(&render(Format::Srt, segments)).into_iter().map(|cue| cue.2).collect()
+}
+
+#[test]
+fn no_space_is_put_into_chinese() {
+    let segments = || {
+        vec![
+            unspaced(0.0, "zh", "好。"),
+            unspaced(0.2, "zh", "我/用/Rust/写。"),
+            segment(5.0, "Fine.", None),
+            unspaced(9.0, "zh", "再/见"),
+        ]
+    };
+    assert_eq!(render(Format::Txt, segments()), "好。\n我用Rust写。\nFine.\n再见\n");
+    assert_eq!(render(Format::Kaldi, segments()), "a 好。我用Rust写。 Fine. 再见\n");
+    assert!(render(Format::Json, segments()).contains(r#""text":"好。我用Rust写。 Fine. 再见""#));
+    assert_eq!(cue_texts(segments()).concat().replace('\n', ""), "好。我用Rust写。Fine.再见");
+
+    let other_speaker = Segment { channel: Some(2), ..unspaced(1.0, "zh", "对") };
+    assert!(render(Format::Json, vec![unspaced(0.0, "zh", "好"), other_speaker]).contains("好 对"));
+}
+
+#[test]
+fn lines_fit_42_columns_and_never_start_with_a_closing_mark() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let long = ["长".repeat(21) + "。", "长".repeat(50)];
+    let words = [
+        "我们",
+        "去",
+        "北京",
+        "Rust",
+        "好，",
+        "「对」",
+        "好/。",
+        "好/」/、",
+        "oui ?",
+        "ดี",
+        &long[0],
+        &long[1],
+    ];
+    for _ in 0..200 {
+        let text: Vec<_> = (0..random.usize(1..60)).map(|_| words[random.usize(..words.len())]).collect();
+        let segment = unspaced(0.0, "zh", &text.join("/"));
+        let cues = cue_texts(vec![segment.clone()]);
+        assert_eq!(cues.concat().replace('\n', ""), segment.text);
+        for line in cues.iter().flat_map(|cue| cue.lines()) {
+            assert!(line.width() <= 42 && !line.starts_with(['。', '，', '、', '」', '?']), "{cues:?}");
+        }
+    }
+}
+
+#[test]
+fn the_sentences_of_any_script_break_at_their_ends() {
+    for mark in ["।", " ।", "؟", "۔", "。」"] {
+        let sentences = ["one two three four five six seven", "eight nine ten eleven twelve"]
+            .map(|text| format!("{text}{mark}"));
+        let cues = cue_texts(vec![segment(0.0, &sentences.join(" "), None)]);
+        assert_eq!(cues.join("\n"), sentences.join("\n"));
     }
 }

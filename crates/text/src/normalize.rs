@@ -60,6 +60,8 @@ fn basic(text: &str) -> String {
     for c in text.nfkc().collect::<String>().to_lowercase().chars() {
         match c.general_category_group() {
             GeneralCategoryGroup::Punctuation | GeneralCategoryGroup::Symbol => plain.push(' '),
+            // The invisible space that may part the words of Thai, Khmer and Burmese.
+            _ if c == '\u{200B}' => plain.push(' '),
             _ if is_kana_or_han(c) => plain.extend([' ', c, ' ']),
             _ => plain.push(c),
         }

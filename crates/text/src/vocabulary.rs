@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
+use unicode_width::UnicodeWidthChar;
 
 use crate::{Word, is_unspaced};
 
@@ -107,7 +108,12 @@ impl Vocabulary {
         let (mut words, mut after_space) = (Vec::<Word>::new(), true);
         for group in self.whole_characters(tokens).chunk_by(|(last, _), (next, _)| !starts_word(last, next)) {
             let text: String = group.iter().map(|(text, _)| text.as_str()).collect();
-            let attached = !after_space && !text.starts_with(char::is_whitespace);
+            // Whatever clip came before, Chinese and Japanese run on from it. Thai has a space at a pause.
+            let attached = if words.is_empty() {
+                text.trim_start().starts_with(|c: char| is_unspaced(c) && c.width() == Some(2))
+            } else {
+                !after_space && !text.starts_with(char::is_whitespace)
+            };
             after_space = text.ends_with(char::is_whitespace);
             if text.trim().is_empty() {
                 continue;
@@ -132,7 +138,8 @@ impl Vocabulary {
         let (mut runs, mut bytes, mut first) = (Vec::new(), Vec::new(), 0);
         for (index, token) in tokens.iter().enumerate() {
             bytes.extend_from_slice(&self.pieces[token.id as usize]);
-            let unfinished = str::from_utf8(&bytes).is_err_and(|error| error.error_len().is_none());
+            let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+            let unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
             if !unfinished || index + 1 == tokens.len() {
                 let text: String = bytes.utf8_chunks().map(|chunk| chunk.valid()).collect();
                 runs.extend((!text.is_empty()).then(|| (text, &tokens[first..=index])));
@@ -145,12 +152,19 @@ impl Vocabulary {
 
 /// Whether a word ends between two runs of tokens.
 fn starts_word(last: &str, next: &str) -> bool {
+    /// Thai and Lao vowels that are written before their consonant.
+    const LEADING: &str = "เแโใไເແໂໃໄ";
+    /// Letters that only complete, lengthen or repeat what comes before.
+    const TRAILING: &str = "ะาำๅๆฯະາຳໆぁぃぅぇぉっゃゅょゎァィゥェォッャュョヮー々ゝゞヽヾ";
     let (Some(before), Some(after)) = (last.chars().last(), next.chars().next()) else { return false };
     let opens = |c: char| {
         matches!(c.general_category(), GeneralCategory::OpenPunctuation | GeneralCategory::InitialPunctuation)
+            || LEADING.contains(c)
     };
     let leads = opens(after)
-        || after.is_alphanumeric() && after.general_category_group() != GeneralCategoryGroup::Mark;
+        || after.is_alphanumeric()
+            && after.general_category_group() != GeneralCategoryGroup::Mark
+            && !TRAILING.contains(after);
     after.is_whitespace() || (is_unspaced(before) || is_unspaced(after)) && leads && !opens(before)
 }
 

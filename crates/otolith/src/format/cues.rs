@@ -3,10 +3,14 @@
 //! Every cue and every break has a cost, in units where 10 is about as bad as one more cue. Dynamic
 //! programming finds the cheapest way to lay out a run of words.
 
-use super::{milliseconds, one_line};
+use otolith_text::is_unspaced;
+
+use super::punctuation::{TITLES, ends_clause, is_among};
+use super::tokens::{Token, tokenize};
 use crate::Word;
 
-const LINE_CHARACTERS: usize = 42;
+/// A wide character, as in Chinese, takes two.
+const LINE_COLUMNS: usize = 42;
 /// A cue is not stretched past this, and its words may take longer only if there is just one.
 pub(super) const LONGEST_MS: u64 = 7000;
 pub(super) const SHORTEST_MS: u64 = 1000;
@@ -17,7 +21,7 @@ const CUE_COST: f64 = 10.0;
 const SECOND_LINE_COST: f64 = 2.0;
 /// For a cue of a word or so, and for a line of one next to a full one.
 const ORPHAN_COST: f64 = 20.0;
-const ORPHAN_CHARACTERS: f64 = 16.0;
+const ORPHAN_COLUMNS: f64 = 16.0;
 /// For each second that the words of a cue fall short of [`SHORTEST_MS`].
 const FLASH_COST: f64 = 15.0;
 /// For each second of a pause within a cue beyond [`CLEAR_PAUSE_MS`]: it shows words long before they come.
@@ -38,8 +42,6 @@ const DETERMINERS: &str = "a an the my your his its our their i der die das den 
 /// Words that open a phrase: conjunctions and prepositions.
 const LINKS: &str = "and but or nor because if when while which who whose than of to in on at by for from with \
     into und aber oder dass von zu mit für et mais ou que qui de à dans pour avec y pero en con por para e di che";
-/// Abbreviations whose full stop does not end a sentence.
-const TITLES: &str = "mr. mrs. ms. dr. prof. st.";
 
 /// One or two lines, and when their words are spoken.
 pub(super) struct Cue {
@@ -51,7 +53,12 @@ pub(super) struct Cue {
 /// Lays out consecutive words. `label` opens every cue, and counts towards the length of its line.
 pub(super) fn lay_out(words: &[Word], label: &str) -> Vec<Cue> {
     let indent = label.chars().count();
-    let tokens = tokenize(words, LINE_CHARACTERS.saturating_sub(indent).max(1));
+    let mut tokens = tokenize(words, LINE_COLUMNS.saturating_sub(indent).max(1));
+    for next in 1..tokens.len() {
+        tokens[next - 1].pause_after_ms =
+            tokens[next].start_ms.saturating_sub(tokens[next - 1].end_ms) as f64;
+        tokens[next - 1].break_after_cost = break_cost(&tokens[next - 1], &tokens[next]);
+    }
 
     // `best[end]` is the cheapest layout of `tokens[..end]`, by its last cue.
     let mut best = vec![Choice { cost: 0.0, start: 0, second_line: 0 }];
@@ -84,55 +91,13 @@ struct Choice {
     second_line: usize,
 }
 
-/// A word, or a piece of one that is longer than a line.
-#[derive(Default)]
-struct Token {
-    text: String,
-    characters: usize,
-    start_ms: u64,
-    end_ms: u64,
-    ends_sentence: bool,
-    pause_after_ms: f64,
-    break_after_cost: f64,
-}
-
-fn tokenize(words: &[Word], widest: usize) -> Vec<Token> {
-    let mut tokens = Vec::new();
-    for word in words {
-        let characters: Vec<char> = one_line(&word.word).chars().collect();
-        let time_at = |index: usize| {
-            milliseconds(
-                word.start + (word.end - word.start).max(0.0) * index as f64 / characters.len() as f64,
-            )
-        };
-        for (index, piece) in characters.chunks(widest).enumerate() {
-            let text: String = piece.iter().collect();
-            tokens.push(Token {
-                characters: piece.len(),
-                start_ms: time_at(index * widest),
-                end_ms: time_at(index * widest + piece.len()),
-                ends_sentence: ends_sentence(&text),
-                text,
-                ..Token::default()
-            });
-        }
-    }
-    for next in 1..tokens.len() {
-        tokens[next - 1].pause_after_ms =
-            tokens[next].start_ms.saturating_sub(tokens[next - 1].end_ms) as f64;
-        tokens[next - 1].break_after_cost = break_cost(&tokens[next - 1], &tokens[next]);
-    }
-    tokens
-}
-
-pub(crate) fn ends_sentence(word: &str) -> bool {
-    ends_with(word, ".?!…。？！") && !is_among(word, TITLES)
-}
-
 fn break_cost(before: &Token, after: &Token) -> f64 {
+    // A script that has no spaces between words has them between phrases.
+    let between_phrases =
+        !after.attached && before.text.ends_with(is_unspaced) && after.text.starts_with(is_unspaced);
     let by_grammar = if before.ends_sentence {
         0.0
-    } else if ends_with(&before.text, ",;:—，、") {
+    } else if between_phrases || ends_clause(&before.text) {
         AFTER_CLAUSE_COST
     } else if [DETERMINERS, LINKS, TITLES].iter().any(|list| is_among(&before.text, list)) {
         DANGLING_COST
@@ -155,7 +120,7 @@ fn cue_cost(tokens: &[Token], indent: usize) -> Option<(f64, usize)> {
         .filter_map(|count| Some((lines_cost(tokens.split_at(count), indent)?, count)))
         .min_by(|a, b| a.0.total_cmp(&b.0))?;
 
-    let orphan = (1.0 - width(tokens) as f64 / ORPHAN_CHARACTERS).max(0.0);
+    let orphan = (1.0 - width(tokens) as f64 / ORPHAN_COLUMNS).max(0.0);
     let flash_s = SHORTEST_MS.saturating_sub(duration_ms) as f64 / 1000.0;
     let wait_s: f64 =
         inner.iter().map(|token| (token.pause_after_ms - CLEAR_PAUSE_MS).max(0.0) / 1000.0).sum();
@@ -165,7 +130,7 @@ fn cue_cost(tokens: &[Token], indent: usize) -> Option<(f64, usize)> {
 
 fn lines_cost((first, second): (&[Token], &[Token]), indent: usize) -> Option<f64> {
     let (top, bottom) = (indent + width(first), width(second));
-    if top.max(bottom) > LINE_CHARACTERS {
+    if top.max(bottom) > LINE_COLUMNS {
         return None;
     }
     let run_ons = |line: &[Token]| line.iter().rev().skip(1).filter(|token| token.ends_sentence).count();
@@ -180,19 +145,11 @@ fn lines_cost((first, second): (&[Token], &[Token]), indent: usize) -> Option<f6
 }
 
 fn width(line: &[Token]) -> usize {
-    line.iter().map(|token| token.characters + 1).sum::<usize>().saturating_sub(1)
+    let spaces = line.iter().skip(1).filter(|token| !token.attached).count();
+    line.iter().map(|token| token.columns).sum::<usize>() + spaces
 }
 
 fn join(line: &[Token]) -> String {
-    line.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ")
-}
-
-/// Whether `word` ends in one of `marks`, before any closing quotes and brackets.
-fn ends_with(word: &str, marks: &str) -> bool {
-    word.trim_end_matches(['"', '\'', '”', '’', '»', ')']).ends_with(|c| marks.contains(c))
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    let word = word.to_lowercase();
-    list.split(' ').any(|entry| entry == word)
+    let spaced = line.iter().flat_map(|token| [if token.attached { "" } else { " " }, &token.text]);
+    spaced.skip(1).collect()
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::{Heading, Layout, Segment, one_line, table_field};
+use crate::transcript::RunningText;
 
 #[derive(Default)]
 pub(super) struct Kaldi {
-    text_by_channel: BTreeMap<usize, String>,
+    text_by_channel: BTreeMap<usize, RunningText>,
 }
 
 impl Layout for Kaldi {
     fn segment(&mut self, part: &Heading, segment: &Segment, _out: &mut String) {
         let channel = segment.channel.filter(|_| part.channels > 1).unwrap_or(1);
-        *self.text_by_channel.entry(channel).or_default() += &format!(" {}", one_line(&segment.text));
+        self.text_by_channel.entry(channel).or_default().push(segment);
     }
 
     fn end_part(&mut self, part: &Heading, _duration: f64, out: &mut String) {
@@ -20,9 +21,11 @@ impl Layout for Kaldi {
         for channel in 1..=part.channels.max(1) {
             self.text_by_channel.entry(channel).or_default();
         }
-        for (channel, text) in std::mem::take(&mut self.text_by_channel) {
+        for (channel, running) in std::mem::take(&mut self.text_by_channel) {
             let suffix = if part.channels > 1 { format!("-{channel}") } else { String::new() };
-            *out += &format!("{}{suffix}{text}\n", table_field(&part.id));
+            let line = format!("{}{suffix} {}", table_field(&part.id), one_line(&running.text));
+            *out += line.trim_end();
+            out.push('\n');
         }
     }
 }

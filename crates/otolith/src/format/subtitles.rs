@@ -1,11 +1,13 @@
 //! SubRip and WebVTT: when cues are shown, and how they are written.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::cues::{self, Cue, LONGEST_MS, SHORTEST_MS};
 use super::{Heading, Layout, Segment, channel_label, milliseconds};
 use crate::Word;
 
-/// Seventeen characters a second, a comfortable reading speed.
-const READING_MS_PER_CHARACTER: u64 = 59;
+/// Seventeen letters a second, or half as many wide characters: a comfortable reading speed.
+const READING_MS_PER_COLUMN: u64 = 59;
 /// No cue is briefer than this, even if the next has to wait.
 const GLIMPSE_MS: u64 = 200;
 
@@ -119,8 +121,8 @@ impl Subtitles {
     fn end_of_first(&self) -> Option<u64> {
         let ((channel, cue), later) = self.queue.split_first()?;
         let after = |duration_ms| cue.start_ms.saturating_add(duration_ms);
-        let characters = cue.lines.iter().map(|line| line.chars().count() as u64).sum::<u64>();
-        let read_ms = after((characters * READING_MS_PER_CHARACTER).clamp(SHORTEST_MS, LONGEST_MS));
+        let columns = cue.lines.iter().map(|line| line.width() as u64).sum::<u64>();
+        let read_ms = after((columns * READING_MS_PER_COLUMN).clamp(SHORTEST_MS, LONGEST_MS));
         let limit_ms = match later.iter().find(|(other, _)| other == channel) {
             Some((_, next)) => next.start_ms.max(cue.end_ms.min(after(SHORTEST_MS))),
             None => self.recording_end_ms.unwrap_or(u64::MAX).max(cue.end_ms),
