@@ -199,7 +199,11 @@ fn segments_outside_the_audio_are_named() {
         Folder::with(&[("talk.wav", &talk()), ("wav.scp", b"talk talk.wav\n"), ("segments", segments)]);
     let (table, messages) = folder.transcribe(". -f kaldi", 1);
     assert_table(&table, &[("long", YOUNG_MAN)]);
-    for expected in ["segment 'long' and 1 more", "'stereo' is on channel", "1 of 1 recordings"] {
+    for expected in [
+        "segment 'long' and 1 more",
+        "'stereo' is on channel 1, but the audio has only 1, numbered from 0",
+        "1 of 1 recordings",
+    ] {
         assert!(messages.contains(expected), "{expected}: {messages}");
     }
 }
@@ -232,10 +236,24 @@ fn commands_run_only_when_allowed_and_their_failures_are_named() {
 #[test]
 fn options_that_do_not_suit_the_model_are_wrong_calls() {
     let folder = Folder::with(&[("a.wav", &wav(&[&amiable()]))]);
-    for (option, remedy) in
-        [("-m parakeet --beam 4", "use --beam 1"), ("--language en,xx", "language 'xx'; it knows")]
-    {
+    let cases = [
+        ("-m parakeet --beam 4", "use --beam 1"),
+        ("-m parakeet --translate", "parakeet cannot translate"),
+        ("-m wav2vec2 --translate", "wav2vec2 cannot translate"),
+        ("-m wav2vec2 --prompt Dashwood", "takes no prompt"),
+        ("--language en,xx", "language 'xx'; it knows"),
+        ("-m whisper-tiny --language xx", "language 'xx'; it knows"),
+        ("-m parakeet --language zh", "language 'zh'; it knows"),
+        ("-m wav2vec2 --language de", "language 'de'; it knows en"),
+    ];
+    for (option, remedy) in cases {
         let (_, messages) = folder.transcribe(&format!("a.wav {option}"), 2);
         assert!(messages.contains(remedy), "{messages}");
     }
+}
+
+#[test]
+fn a_multilingual_whisper_takes_translate() {
+    let folder = Folder::with(&[("a.wav", &wav(&[&amiable()]))]);
+    assert_eq!(plain(&folder.transcribe("a.wav -m whisper-tiny --translate", 0).0), AMIABLE);
 }

@@ -132,9 +132,6 @@ fn segment(row: &Row, recordings: &HashMap<&str, &Utterance>) -> Result<Utteranc
             "the end, {end}, is before the start, {start}; write a time in the recording, or -1 for its end"
         )));
     }
-    let parse_channel = |value: &str| {
-        value.parse().map_err(|_| line.error(format!("the channel is `{value}`; number channels from 0")))
-    };
-    let channel = channel.map(parse_channel).transpose()?;
+    let channel = channel.map(|value| line.channel(value)).transpose()?;
     Ok(Utterance { id: row.id.into(), span: Some(Span { start, end }), channel, ..whole.clone() })
 }

@@ -16,6 +16,7 @@ pub struct Entry<'a> {
     audio: Option<PathBuf>,
     offset: Option<f64>,
     duration: Option<f64>,
+    channel: Option<usize>,
     pub text: Option<String>,
     pub predicted_text: Option<String>,
     pub speaker: Option<String>,
@@ -48,7 +49,7 @@ pub fn load(path: &Path) -> Result<Vec<Utterance>, Error> {
             recording: name.recording,
             audio: AudioSource::File(locate(folder_of(path), audio)),
             span,
-            channel: None,
+            channel: entry.channel,
             text: entry.text.clone(),
             speaker: entry.speaker.clone(),
             language: entry.language.clone(),
@@ -91,6 +92,8 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
     };
     let filled = |key: &str| text(key).map(|value| value.filter(|value| !value.is_empty()));
     let seconds = |key: &str| filled(key)?.map(|value| line.seconds(key, &value)).transpose();
+    // NeMo has no fixed key for this. Its option is `channel_selector`, for which "average" is the mix.
+    let channel = filled("channel")?.or(filled("channel_selector")?).filter(|value| value != "average");
 
     Ok(Entry {
         line,
@@ -98,6 +101,7 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
         audio: filled("audio_filepath")?.map(PathBuf::from),
         offset: seconds("offset")?,
         duration: seconds("duration")?,
+        channel: channel.map(|value| line.channel(&value)).transpose()?,
         text: text("text")?,
         predicted_text: text("pred_text")?,
         speaker: filled("speaker")?.or(filled("speaker_id")?),

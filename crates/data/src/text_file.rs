@@ -54,6 +54,10 @@ impl Line<'_> {
             self.error(format!("the {name} is `{value}`; write seconds, zero or more, such as 12.5"))
         })
     }
+
+    pub fn channel(&self, value: &str) -> Result<usize, Error> {
+        value.parse().map_err(|_| self.error(format!("the channel is `{value}`; number channels from 0")))
+    }
 }
 
 /// Fails at the first id that an earlier line already has.

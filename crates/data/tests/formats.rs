@@ -136,6 +136,8 @@ fn errors_name_the_file_the_line_and_the_value() {
         ("m.json", "[\n]", "one JSON object per line"),
         ("m.json", r#"{"id": "a"}"#, "m.json, line 1: there is no `audio_filepath`"),
         ("m.json", r#"{"audio_filepath": ["a"]}"#, r#"`audio_filepath` is ["a"]"#),
+        ("m.json", r#"{"audio_filepath": "a", "channel": "left"}"#, "the channel is `left`"),
+        ("m.json", r#"{"audio_filepath": "a", "channel_selector": [0, 1]}"#, "`channel_selector` is [0,1]"),
         ("m.json", r#"{"audio_filepath": "a", "offset": -1}"#, "the offset is `-1`"),
         ("m.json", "{\"id\": 1}\n{\"id\": \"1\"}", "line 2: the id `1` is also on line 1"),
     ];
@@ -172,4 +174,16 @@ fn a_manifest_with_predictions_holds_both_sides() {
     let path = data.path().join("m.json");
     assert_eq!(load_references(&path).unwrap()[0].text, "said");
     assert_eq!(load_hypotheses(&path).unwrap()[0].text, "heard");
+}
+
+#[test]
+fn a_manifest_may_choose_a_channel() {
+    let utterances = manifest(&[
+        r#"{"audio_filepath": "call.wav", "channel": 0}"#,
+        r#"{"audio_filepath": "call.wav", "channel_selector": 1}"#,
+        r#"{"audio_filepath": "call.wav", "channel_selector": "average"}"#,
+        r#"{"audio_filepath": "call.wav"}"#,
+    ]);
+    let channels: Vec<_> = utterances.iter().map(|utterance| utterance.channel).collect();
+    assert_eq!(channels, [Some(0), Some(1), None, None]);
 }

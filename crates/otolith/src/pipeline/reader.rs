@@ -117,9 +117,8 @@ impl Reader<'_> {
         let listened = match part.channel {
             Some(channel) if channel >= channels => {
                 return Ok(Err(format!(
-                    "'{}' is on channel {}, but the audio has {channels}",
-                    part.id,
-                    channel + 1
+                    "'{}' is on channel {channel}, but the audio has only {channels}, numbered from 0",
+                    part.id
                 )
                 .into()));
             }
