@@ -227,3 +227,13 @@ fn never_removes_a_folder_of_the_user() {
     store.remove(folder.to_str().unwrap()).unwrap();
     assert!(has_right_weights(&hub, &folder) && !packed.exists());
 }
+
+#[test]
+fn a_vocabulary_of_characters_is_fetched_with_or_without_a_tokenizer() {
+    for has_tokenizer in [true, false] {
+        let (hub, _home, store) = setup();
+        hub.state().files.insert("vocab.json".into(), br#"{"|": 0}"#.into());
+        hub.state().files.retain(|name, _| has_tokenizer || name != "tokenizer.json");
+        assert!(store.resolve("acme/letters", &|_| {}).unwrap().join("vocab.json").is_file());
+    }
+}

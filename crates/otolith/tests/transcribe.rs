@@ -25,15 +25,6 @@ fn heard(samples: &[f32]) -> String {
     plain(&transcribe(samples).text)
 }
 
-fn words(transcript: Transcript) -> Vec<Word> {
-    transcript.segments.into_iter().flat_map(|segment| segment.words).collect()
-}
-
-fn with_hiss(samples: Vec<f32>, peak: f32) -> Vec<f32> {
-    let mut random = fastrand::Rng::with_seed(1);
-    samples.into_iter().map(|sample| sample + peak * (2.0 * random.f32() - 1.0)).collect()
-}
-
 /// Three sentences with hardly a pause between them.
 fn hurried() -> Vec<f32> {
     let trimmed = |clip: Vec<f32>| clip[length(0.2)..clip.len() - length(0.25)].to_vec();

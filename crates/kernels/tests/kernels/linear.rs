@@ -140,3 +140,23 @@ fn only_bytes_that_fit_are_reopened() {
     assert!(!opens([2, 3], 1..size - 63), "misaligned");
     assert!(!opens([2, usize::MAX], 0..128), "a size that wraps round");
 }
+
+#[test]
+fn overlapping_windows_are_rows_like_any_others() {
+    let mut random = Random::new();
+    for (length, inputs, stride) in
+        [(0, 3, 1), (9, 10, 5), (10, 10, 5), (1003, 10, 5), (700, 96, 32), (50, 3, 7)]
+    {
+        let [x, weights] = [(length, 1.0), (17 * inputs, (inputs as f32).sqrt().recip())]
+            .map(|(n, limit)| random.values(n, limit));
+        let rows: Vec<_> = x.windows(inputs).step_by(stride).collect();
+        let (windows, expected) =
+            (Matrix::windows(&x, inputs, stride), product(&rows.concat(), &weights, inputs));
+        assert_eq!((0..windows.rows()).map(|row| windows.row(row)).collect::<Vec<_>>(), rows);
+        for (cpu, precision) in targets() {
+            let packed = PackedMatrix::new(cpu, precision, Matrix::new(&weights, inputs), None);
+            let got = plain(&packed).apply(cpu, windows);
+            assert_close(&got, &expected, tolerance(precision), (cpu, precision, length));
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod attention;
 mod convolution;
+mod decoding;
 mod linear;
 mod reference;
 mod rows;

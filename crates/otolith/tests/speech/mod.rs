@@ -4,6 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
+use otolith::{Transcript, Word};
+
 pub const RATE: u32 = 16_000;
 
 /// What is said in the samples that the tests use most.
@@ -75,4 +77,13 @@ pub fn plain(text: &str) -> String {
 
 pub fn repeated(text: &str, times: usize) -> String {
     vec![text; times].join(" ")
+}
+
+pub fn words(transcript: Transcript) -> Vec<Word> {
+    transcript.segments.into_iter().flat_map(|segment| segment.words).collect()
+}
+
+pub fn with_hiss(samples: Vec<f32>, peak: f32) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(1);
+    samples.into_iter().map(|sample| sample + peak * (2.0 * random.f32() - 1.0)).collect()
 }

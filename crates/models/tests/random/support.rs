@@ -9,6 +9,7 @@ use burn::prelude::Device;
 use burn::tensor::{bf16, f16};
 use otolith_models::Parakeet;
 use otolith_nn::{Form, Loader, Precision};
+use otolith_text::vocabulary::Token;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use tempfile::TempDir;
@@ -19,6 +20,20 @@ pub const F32: Form = Form::Fused(Precision::F32);
 
 pub fn forms() -> impl Iterator<Item = Form> {
     Precision::ALL.map(Form::Fused).into_iter().chain([Form::Composed(Device::flex())])
+}
+
+/// The forms that should match transformers to within rounding.
+pub fn exact_forms() -> [Form; 2] {
+    [F32, Form::Composed(Device::flex())]
+}
+
+pub fn loader<'a>(folder: &'a Path, form: &'a Form) -> Loader<'a> {
+    Loader { folder, form, cache: None, on_packing: &|| {} }
+}
+
+/// As the oracle stores them.
+pub fn ids(tokens: &[Token]) -> Vec<f32> {
+    tokens.iter().map(|token| token.id as f32).collect()
 }
 
 pub fn fixture(model: &str) -> PathBuf {
@@ -95,7 +110,7 @@ pub fn edit_json(path: &Path, edit: impl FnOnce(&mut serde_json::Value)) {
     fs::write(path, json.to_string()).unwrap();
 }
 
-/// What transformers computed: `features`, `encoded` or `tokens`.
+/// What transformers computed, by the name that `make.py` gives it.
 pub fn oracle(model: &str, name: &str) -> Vec<f32> {
     read_tensors(&fixture(model).join("oracle.safetensors")).remove(name).unwrap().1
 }
@@ -107,4 +122,14 @@ pub fn assert_close(got: &[f32], expected: &[f32], tolerance: f32, case: impl st
     let error: f32 = got.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
     let share = (error / expected.iter().map(|x| x * x).sum::<f32>()).sqrt();
     assert!(share < tolerance, "{case:?}: the error is {share}");
+}
+
+#[track_caller]
+pub fn assert_refused(folder: &Path, words: &[&str]) {
+    let cache = folder.join("cache");
+    for form in &forms().collect::<Vec<_>>() {
+        let result = otolith_models::load(Loader { cache: Some(&cache), ..loader(folder, form) });
+        let message = result.err().unwrap_or_else(|| panic!("loaded despite {words:?}")).to_string();
+        assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+    }
 }

@@ -1,15 +1,17 @@
 //! The cache of packed weights saves work, and never changes the model.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use otolith_nn::{Form, Precision};
+use otolith_models::Task;
+use otolith_nn::{Form, Loader, Precision};
 use safetensors::Dtype;
 use tempfile::tempdir;
 
 use crate::support::{
-    F32, MODELS, WEIGHTS, copy, edit_json, edit_weights, encode, fixture, load, load_cached,
+    F32, MODELS, WEIGHTS, clip, copy, edit_json, edit_weights, encode, fixture, load, load_cached, loader,
 };
 
 /// Loads through the cache, checks the model against one loaded without, and tells if it was packed.
@@ -87,4 +89,22 @@ fn an_unwritable_cache_only_costs_time() {
         assert!(packs(&folder, &F32, cache) && packs(&folder, &F32, cache));
     }
     assert!(!path.with_extension("partial").exists());
+}
+
+#[test]
+fn the_other_families_say_the_same_from_the_cache() {
+    for name in ["whisper", "wav2vec2", "xls-r"] {
+        for precision in Precision::ALL {
+            let (folder, form, cache) = (fixture(name), Form::Fused(precision), tempdir().unwrap());
+            let packings = Cell::new(0);
+            let on_packing = &|| packings.set(packings.get() + 1);
+            let [plain, packed, cached] = [None, Some(cache.path()), Some(cache.path())].map(|cache| {
+                let loader = loader(&folder, &form);
+                let loader = if cache.is_some() { Loader { cache, on_packing, ..loader } } else { loader };
+                otolith_models::load(loader).unwrap().recognize(&[&clip()], &Task::default()).remove(0).words
+            });
+            assert!(!plain.is_empty() && plain == packed && plain == cached, "{name} {form:?}");
+            assert_eq!(packings.get(), 1);
+        }
+    }
 }

@@ -4,28 +4,17 @@ use std::fs;
 use std::path::Path;
 
 use burn::tensor::{bf16, f16};
-use otolith_nn::Loader;
 use safetensors::Dtype;
 use serde_json::json;
 
 use crate::support::{
-    F32, Tensors, WEIGHTS, copy, edit_json, edit_weights, encode, fixture, forms, load, read_tensors,
-    write_tensors,
+    F32, Tensors, WEIGHTS, assert_refused, copy, edit_json, edit_weights, encode, fixture, load,
+    read_tensors, write_tensors,
 };
 
 const CONFIG: &str = "config.json";
 const FEATURES: &str = "preprocessor_config.json";
 const INDEX: &str = "model.safetensors.index.json";
-
-#[track_caller]
-fn assert_refused(folder: &Path, words: &[&str]) {
-    let cache = folder.join("cache");
-    for form in &forms().collect::<Vec<_>>() {
-        let result = otolith_models::load(Loader { folder, form, cache: Some(&cache), on_packing: &|| {} });
-        let message = result.err().unwrap_or_else(|| panic!("loaded despite {words:?}")).to_string();
-        assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
-    }
-}
 
 #[track_caller]
 fn assert_unchanged(folder: &Path) {

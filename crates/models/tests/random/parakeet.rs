@@ -1,11 +1,10 @@
-//! Each form of each model against transformers, and against itself in a batch.
+//! Each form of each Parakeet against transformers, and against itself in a batch.
 
-use burn::prelude::Device;
 use otolith_audio::features::{LogMel, MelConfig, normalize};
 use otolith_models::{Recognizer, Task};
 use otolith_nn::{Form, Precision};
 
-use crate::support::{F32, MODELS, assert_close, clip, encode, fixture, forms, load, oracle};
+use crate::support::{MODELS, assert_close, clip, encode, exact_forms, fixture, forms, ids, load, oracle};
 
 #[test]
 fn features_match_transformers() {
@@ -50,13 +49,9 @@ fn tokens_match_transformers() {
     for name in MODELS {
         let expected = oracle(name, "tokens");
         assert!(expected.chunk_by(f32::eq).count() > 5, "a fixture that says so little tests nothing");
-        for form in [F32, Form::Composed(Device::flex())] {
+        for form in exact_forms() {
             let tokens = load(&fixture(name), &form).tokens(&[&clip()]).remove(0);
-            assert_eq!(
-                tokens.iter().map(|token| token.id as f32).collect::<Vec<_>>(),
-                expected,
-                "{name} {form:?}"
-            );
+            assert_eq!(ids(&tokens), expected, "{name} {form:?}");
         }
     }
 }
@@ -83,7 +78,7 @@ fn clips_of_any_length_leave_their_neighbours_unchanged() {
 
 #[test]
 fn the_longest_clips_are_heard_to_their_end() {
-    let [fused, composed] = [F32, Form::Composed(Device::flex())].map(|form| load(&fixture("ctc"), &form));
+    let [fused, composed] = exact_forms().map(|form| load(&fixture("ctc"), &form));
     let long: Vec<_> = clip().into_iter().cycle().take(40 * 16_000).collect();
     assert_close(fused.encode(&[&long]).values(), composed.encode(&[&long]).values(), 5e-5, "longest");
     // More frames than one batch holds.
