@@ -11,6 +11,7 @@ pub mod features;
 mod input;
 mod limits;
 mod memory;
+mod pitch;
 mod resample;
 mod sniff;
 mod stream;
@@ -19,6 +20,7 @@ mod voice;
 
 pub use error::Error;
 pub use limits::{MAX_CHANNELS, SAMPLE_RATES};
+pub use pitch::harmonicity;
 pub use resample::resample;
 pub use sniff::{EXTENSIONS, looks_like_media};
 pub use stream::{AudioStream, Channels, read_mono};

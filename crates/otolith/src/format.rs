@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-pub(crate) use self::punctuation::ends_sentence;
+pub(crate) use self::punctuation::{ends_clause, ends_sentence, is_closing};
 use crate::transcript::{Event, Segment, Transcript};
 use subtitles::{Dialect, Subtitles};
 

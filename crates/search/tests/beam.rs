@@ -1,7 +1,7 @@
 //! The beam search against brute force, on models whose every prefix has its own random opinion.
 
 use otolith_search::beam::{BeamSearch, Candidate, Hypothesis, Prefix, Proposer, Scorer};
-use otolith_search::loops::{RepeatLimit, most_repeats};
+use otolith_search::loops::{RepeatLimit, first_repeat};
 
 const TOKENS: u32 = 4;
 const END: u32 = 0;
@@ -155,7 +155,7 @@ fn a_repeat_limit_rules_out_only_what_exceeds_it() {
         let mut ended: Vec<_> =
             found.into_iter().filter(|found| found.ended).map(|found| found.tokens).collect();
         let mut allowed = endings(&[]);
-        allowed.retain(|tokens| most_repeats(tokens) <= limit);
+        allowed.retain(|tokens| first_repeat(tokens, limit + 1).is_none());
         ended.sort();
         allowed.sort();
         assert!(ended == allowed && allowed.len() < endings(&[]).len(), "limit {limit}");

@@ -26,6 +26,14 @@ pub struct Word {
     pub attached: bool,
 }
 
+impl Word {
+    /// Whether two words differ at most in case and punctuation.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let letters = |word: &Self| word.word.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        letters(self) == letters(other)
+    }
+}
+
 /// Words as running text.
 pub fn join_words(words: &[Word]) -> String {
     let spaced = words

@@ -2,6 +2,7 @@
 
 mod config;
 mod encoder;
+mod guesses;
 mod tdt;
 
 use burn::prelude::*;
@@ -122,10 +123,11 @@ impl Recognizer for Parakeet {
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let frame_seconds = (self.mel.config().hop * self.encoder.factor()) as f64 / f64::from(self.rate());
-        let language = task.only_language(self.languages);
-        self.tokens(clips)
-            .iter()
-            .map(|tokens| Heard::in_language(self.vocabulary.words(tokens, frame_seconds), &language))
-            .collect()
+        let hear = |clips: &[&[f32]]| -> Vec<_> { self.tokens(clips).iter().map(|tokens| self.vocabulary.words(tokens, frame_seconds)).collect() };
+        let (mut results, language) = (hear(clips), task.only_language(self.languages));
+        if matches!(self.head, Head::Tdt(_)) {
+            guesses::drop_guesses(&mut results, clips, self.rate(), hear);
+        }
+        results.into_iter().map(|words| Heard::in_language(words, &language)).collect()
     }
 }

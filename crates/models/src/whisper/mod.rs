@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use otolith_nn::{Loader, Memory};
 use otolith_search::beam::{BeamSearch, Scorer};
-use otolith_search::loops::{RepeatLimit, most_repeats};
+use otolith_search::loops::{RepeatLimit, first_repeat};
 use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
@@ -126,10 +126,12 @@ impl Whisper {
         sequences.retain(|sequence| results[sequence.memory].looped);
         let again =
             self.search(&memories, &sequences, task.beam().max(3), Some(&mut RepeatLimit(MAX_REPEATS)));
-        sequences
-            .iter()
-            .zip(again)
-            .for_each(|(sequence, (tokens, _))| results[sequence.memory].tokens = tokens);
+        for (sequence, (mut tokens, ended)) in sequences.iter().zip(again) {
+            // Hitting the limit again, or dodging it with a longer unit, is still the loop.
+            let repeats = if ended { MAX_REPEATS } else { 2 };
+            tokens.truncate(first_repeat(&ids(&tokens), repeats).unwrap_or(tokens.len()));
+            results[sequence.memory].tokens = tokens;
+        }
         results
     }
 
@@ -223,14 +225,17 @@ impl Recognizer for Whisper {
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let heard =
             self.decode(clips, task).into_iter().map(|Decoded { tokens, language, no_speech, looped }| {
-                let ids: Vec<_> = tokens.iter().map(|token| token.id).collect();
-                let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
+                    let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
                 Heard {
-                    overwhelmed: looped || most_repeats(&ids) > COUNTABLE_REPEATS,
+                    overwhelmed: looped || first_repeat(&ids(&tokens), COUNTABLE_REPEATS + 1).is_some(),
                     no_speech,
                     ..Heard::in_language(words, &language)
                 }
             });
         heard.collect()
     }
+}
+
+fn ids(tokens: &[Token]) -> Vec<u32> {
+    tokens.iter().map(|token| token.id).collect()
 }

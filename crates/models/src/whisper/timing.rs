@@ -4,6 +4,10 @@ use std::ops::Range;
 
 /// A token's time is trimmed to where it has at least this share of its strongest attention.
 const EDGE: f32 = 0.2;
+/// Attention that lasts fewer frames than this is not on a sound.
+const LASTING: usize = 2;
+/// Attention peaks on a sound about this many frames after it starts.
+const LEAD: usize = 5;
 
 /// The frames of each token, in order, from `[token][frame]` attention. There is at least one frame.
 pub(super) fn align(attention: &[&[f32]]) -> Vec<Range<usize>> {
@@ -31,12 +35,17 @@ pub(super) fn align(attention: &[&[f32]]) -> Vec<Range<usize>> {
         starts[..=token].fill(frame);
         token = came_from[frame * attention.len() + token];
     }
-    let spans = starts.array_windows().zip(attention).map(|(&[start, end], row)| {
-        let own = &row[start..end];
-        let threshold = EDGE * own.iter().copied().fold(0.0, f32::max);
-        start + own.iter().position(|weight| *weight >= threshold).unwrap_or(0)..end
-    });
-    spans.collect()
+    starts.array_windows().zip(attention).map(|(&[start, end], row)| start + onset(&row[start..end])..end).collect()
+}
+
+/// The frames that come before a token's main peak of attention: silence, or single frames that
+/// the decoder uses as a resting place.
+fn onset(weights: &[f32]) -> usize {
+    let lasting = |frame: usize| weights[frame..weights.len().min(frame + LASTING)].iter().copied().fold(f32::MAX, f32::min);
+    let Some(peak) = (0..weights.len().saturating_sub(LASTING - 1)).max_by(|a, b| lasting(*a).total_cmp(&lasting(*b))) else {
+        return 0;
+    };
+    weights[..peak].iter().rposition(|weight| *weight < EDGE * lasting(peak)).unwrap_or(0).saturating_sub(LEAD)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use otolith_models::{Identity, PARAKEET_LANGUAGES, Task};
 use otolith_text::{Word, join_words};
-use whatlang::{Detector, Lang};
+use whatlang::{Detector, Lang, Script};
 
 /// The identifier is surer than it should be, so no phrase counts for more than this against a language.
 const MOST_AGAINST: f32 = 8.0;
@@ -14,6 +14,8 @@ const FULL_WEIGHT_SECONDS: f32 = 3.0;
 /// Parakeet's mean confidence is above this in a language that it knows, and below it in others.
 const NEUTRAL_CONFIDENCE: f32 = 0.7;
 const CONFIDENCE_WEIGHT: f32 = 20.0;
+/// Noise makes Parakeet unsure too, so its doubt counts for no more than this.
+const MOST_AGAINST_PARAKEET: f32 = 4.0;
 /// The most that the spelling of a transcript counts for, and the characters that it takes.
 const TEXT_WEIGHT: f32 = 6.0;
 const FULL_WEIGHT_CHARACTERS: f32 = 40.0;
@@ -53,7 +55,7 @@ pub(super) struct Scores(pub Vec<f32>);
 impl Scores {
     /// What the sound of so many seconds of speech says.
     pub fn from_sound(identity: &Identity, seconds: f32) -> Self {
-        let weight = (seconds / FULL_WEIGHT_SECONDS).min(1.0);
+        let weight = weight(seconds) * (1.0 - identity.no_speech).max(0.1);
         let softened =
             |log: &f32| if log.is_finite() { weight * log.max(-MOST_AGAINST) } else { f32::NEG_INFINITY };
         Self(identity.log_probabilities.iter().map(softened).collect())
@@ -67,15 +69,21 @@ impl Scores {
         (0..self.0.len()).max_by(|a, b| self.0[*a].total_cmp(&self.0[*b])).unwrap_or(0)
     }
 
+    /// How far a language leads the next best; negative if it trails.
+    pub fn lead(&self, language: usize) -> f32 {
+        let others = self.0.iter().enumerate().filter(|(other, _)| *other != language);
+        self.0[language] - others.map(|(_, score)| *score).fold(f32::NEG_INFINITY, f32::max)
+    }
+
     /// Adds what Parakeet's words for so many seconds say: their confidence, and their spelling.
     pub fn with_words(&self, languages: &[Arc<str>], words: &[Word], seconds: f32, task: &Task) -> Self {
         let confidence = confidence(words, seconds);
         let fluency = (crate::knob("CW", CONFIDENCE_WEIGHT)
             * (confidence - crate::knob("NC", NEUTRAL_CONFIDENCE)))
-        .max(crate::knob("FM", -4.0));
+        .max(-MOST_AGAINST_PARAKEET);
         let mut scores = self.clone();
         for (score, code) in scores.0.iter_mut().zip(languages) {
-            *score += if PARAKEET_LANGUAGES.contains(&&**code) { fluency } else { 0.0 };
+            *score += if PARAKEET_LANGUAGES.contains(&&**code) { weight(seconds) * fluency } else { 0.0 };
         }
         // Letter statistics tell a few candidates apart far better than they choose among all.
         let (text, top) =
@@ -97,6 +105,20 @@ impl Scores {
         }
         scores
     }
+}
+
+/// Whether words are in the alphabet of one of Parakeet's languages. It may write spelled English in Cyrillic.
+pub(super) fn fits_alphabet(words: &[Word], language: &str) -> bool {
+    let alphabet = match language {
+        "bg" | "ru" | "uk" => Script::Cyrillic,
+        "el" => Script::Greek,
+        _ => Script::Latin,
+    };
+    whatlang::detect_script(&join_words(words)).is_none_or(|script| script == alphabet)
+}
+
+fn weight(seconds: f32) -> f32 {
+    (seconds / FULL_WEIGHT_SECONDS).min(1.0)
 }
 
 /// The mean confidence of words, where too few for the time count as missing ones.

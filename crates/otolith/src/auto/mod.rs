@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use otolith_models::{Heard, LanguageIdentifier, PARAKEET_LANGUAGES, Recognizer, Task};
 
-use self::stretches::Router;
+use self::stretches::{Route, Router};
 use crate::Error;
 use crate::loading::Models;
 
@@ -121,17 +121,19 @@ impl Recognizer for Auto {
             clips,
         };
         let mut stretches = router.divide();
-        let mut hard: Vec<_> = stretches
-            .iter_mut()
-            .filter(|stretch| !fast_can(task, &self.languages[stretch.language]))
-            .collect();
-        if !hard.is_empty() {
-            let heard = match self.general.get(task) {
-                Ok(model) => model
-                    .recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task),
-                Err(error) => vec![Heard { failure: Some(error), ..Heard::default() }; hard.len()],
-            };
-            hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
+        stretches.retain(|stretch| stretch.route != Route::Nowhere);
+        let mut hard: Vec<_> = stretches.iter_mut().filter(|stretch| stretch.route != Route::Fast).collect();
+        match (!hard.is_empty()).then(|| self.general.get(task)) {
+            Some(Ok(model)) => {
+                let heard = model.recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task);
+                hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
+            }
+            Some(Err(error)) => {
+                for stretch in hard.into_iter().filter(|stretch| stretch.route == Route::General) {
+                    stretch.heard = Heard { failure: Some(error.clone()), ..Heard::default() };
+                }
+            }
+            None => {}
         }
         let mut results = vec![Heard::default(); clips.len()];
         for stretch in stretches {

@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use crate::pipeline::levels::{FRAME_RATE, Levels, quantile};
 
-/// A phrase longer than this, in frames, is cut at its deepest dip, however brief that is.
-const LONGEST: usize = 5 * FRAME_RATE;
-/// Less is too little to tell a language by.
-const SHORTEST: usize = FRAME_RATE;
+/// A phrase with more frames of speech than this is cut at its deepest dip, however brief that is.
+const LONGEST: usize = 3 * FRAME_RATE;
+/// Less speech than this is too little to tell a language by.
+const LEAST_SPEECH: usize = 7 * FRAME_RATE / 10;
+/// A frame within this many decibels of a phrase's loud ones is speech.
+const SPEECH_RANGE: f32 = 22.0;
 /// Any phrase is cut at a dip this many decibels below its speech.
-const CLEAR_DIP: f32 = 40.0;
+const CLEAR_DIP: f32 = 35.0;
 
 /// Ranges of samples that cover the clip.
 pub(super) fn phrases(clip: &[f32], rate: u32) -> Vec<Range<usize>> {
@@ -25,10 +27,12 @@ pub(super) fn phrases(clip: &[f32], rate: u32) -> Vec<Range<usize>> {
     pending.extend(Some(0..depths.len()).filter(|frames| !frames.is_empty()));
     while let Some(frames) = pending.pop() {
         let speech = quantile(depths[frames.clone()].iter().copied(), 0.9);
-        let deepest = (frames.start + SHORTEST..frames.end.saturating_sub(SHORTEST))
-            .min_by(|a, b| depths[*a].total_cmp(&depths[*b]));
+        let spoken: Vec<_> = frames.clone().filter(|frame| depths[*frame] + SPEECH_RANGE > speech).collect();
+        let least = crate::knob("LS", LEAST_SPEECH as f32) as usize;
+        let cuts = if spoken.len() > 2 * least { spoken[least]..spoken[spoken.len() - least] } else { 0..0 };
+        let deepest = cuts.min_by(|a, b| depths[*a].total_cmp(&depths[*b]));
         match deepest.filter(|cut| {
-            frames.len() > crate::knob("PL", LONGEST as f32) as usize
+            spoken.len() > crate::knob("PL", LONGEST as f32) as usize
                 || depths[*cut] + crate::knob("PD", CLEAR_DIP) < speech
         }) {
             Some(cut) => pending.extend([cut..frames.end, frames.start..cut]),

@@ -6,18 +6,33 @@ use std::sync::Arc;
 use otolith_models::{Heard, LanguageIdentifier, Recognizer, Task};
 use otolith_text::Word;
 
-use super::evidence::{self, Scores, confidence};
+use super::evidence::{self, Scores, confidence, fits_alphabet};
 use super::phrases::phrases;
 use super::{RATE, fast_can};
 
-/// What a change of language costs when the sound alone is weighed, to find where there may be one.
-const SUSPECTED_CHANGE: f32 = 3.0;
-/// What it costs once each side has been transcribed by itself.
-const CHANGE: f32 = 4.0;
+/// What a change of language costs.
+const CHANGE: f32 = 3.5;
+/// The same where Parakeet has made good words of it all, as of a loan word or an accent.
+const CHANGE_OF_LABEL: f32 = 9.0;
+/// A language that leads by this much is not in doubt.
+const CLEAR_LEAD: f32 = 2.0;
+/// Words with less confidence than this may be another language's.
+const COVERED: f32 = 0.6;
 /// Words with this confidence need no second opinion.
 const FLUENT: f32 = 0.8;
 /// A stretch is not worth a large model if it is this likely to hold no speech.
-const NO_SPEECH: f32 = 0.5;
+const NO_SPEECH: f32 = 0.6;
+
+/// Whose words a stretch gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Route {
+    /// It is not speech.
+    Nowhere,
+    Fast,
+    General,
+    /// Parakeet's words are poor, but will do if the large model cannot be had.
+    GeneralIfAtHand,
+}
 
 /// A part of a clip, in one language.
 #[derive(Clone)]
@@ -28,6 +43,7 @@ pub(super) struct Stretch {
     pub language: usize,
     /// Parakeet's words, timed from the start of the span.
     pub heard: Heard,
+    pub route: Route,
     pub no_speech: f32,
     /// What its sound says of its language.
     sound: Scores,
@@ -38,8 +54,15 @@ impl Stretch {
         self.span.len() as f32 / RATE as f32
     }
 
-    fn is_fluent(&self) -> bool {
-        confidence(&self.heard.words, self.seconds()) >= FLUENT
+    fn confidence(&self) -> f32 {
+        confidence(&self.heard.words, self.seconds())
+    }
+
+    /// This phrase, with its share of the words of the clip that it is in.
+    fn with_words_of(&self, whole: &Self) -> Self {
+        let within = |word: &&Word| self.span.contains(&(((word.start + word.end) / 2.0 * f64::from(RATE)) as usize));
+        let words = whole.heard.words.iter().filter(within).cloned().collect();
+        Self { heard: Heard { words, ..Heard::default() }, ..self.clone() }
     }
 
     /// Neighbours as one stretch. It has no words yet, unless there was only one.
@@ -67,54 +90,72 @@ impl<'a> Router<'a> {
         &self.clips[stretch.clip][stretch.span.clone()]
     }
 
-    /// The stretches of every clip, in order, without those that hold no speech.
+    /// The stretches of every clip, in order.
     pub fn divide(&self) -> Vec<Stretch> {
-        let suspected =
-            regroup(&self.phrases(), |phrase| phrase.sound.clone(), crate::knob("SC", SUSPECTED_CHANGE));
-        let mut wholes: Vec<_> = suspected.chunk_by(|a, b| a.clip == b.clip).map(Stretch::join).collect();
+        let phrases = self.phrases();
+        let mut wholes: Vec<_> = phrases.chunk_by(|a, b| a.clip == b.clip).map(Stretch::join).collect();
         self.transcribe(&mut wholes);
 
-        let (mut settled, mut doubtful) = (Vec::new(), Vec::new());
-        for (parts, whole) in suspected.chunk_by(|a, b| a.clip == b.clip).zip(&wholes) {
-            if parts.len() == 1 || self.explains(whole, parts) {
+        let (mut settled, mut doubtful, mut penalties) = (Vec::new(), Vec::new(), vec![0.0; self.clips.len()]);
+        for (parts, whole) in phrases.chunk_by(|a, b| a.clip == b.clip).zip(&wholes) {
+            let (language, shares) = (self.scores(whole).best(), parts.iter().map(|part| part.with_words_of(whole)));
+            let (is_covered, agrees) = shares.fold((true, true), |(is_covered, agrees), part| {
+                (is_covered && part.confidence() >= COVERED, agrees && self.scores(&part).lead(language) > -CLEAR_LEAD)
+            });
+            if parts.len() == 1 || is_covered && agrees {
                 settled.push(whole.clone());
             } else {
+                penalties[whole.clip] = if is_covered { crate::knob("CH2", CHANGE_OF_LABEL) } else { crate::knob("CH", CHANGE) };
                 doubtful.extend_from_slice(parts);
             }
         }
         self.transcribe(&mut doubtful);
-        self.listen_closely(&mut doubtful);
-        self.listen_closely(&mut settled);
+        self.listen_closely(doubtful.iter_mut());
         if crate::knob("DBG", 0.0) > 0.0 {
             for s in &doubtful {
                 self.debug("D", s);
             }
         }
 
-        let mut joined = Vec::new();
-        for mut stretch in regroup(&doubtful, |part| self.scores(part), crate::knob("CH", CHANGE)) {
+        let mut unheard = Vec::new();
+        for mut stretch in self.regroup(&doubtful, &penalties) {
             let same = |other: &&Stretch| (other.clip, &other.span) == (stretch.clip, &stretch.span);
             match wholes.iter().chain(&doubtful).find(same) {
                 Some(known) => {
                     stretch.heard = known.heard.clone();
                     settled.push(stretch);
                 }
-                None => joined.push(stretch),
+                None => unheard.push(stretch),
             }
         }
-        self.transcribe(&mut joined);
-        settled.extend(joined);
+        self.transcribe(&mut unheard);
+        settled.extend(unheard);
+        self.listen_closely(settled.iter_mut().filter(|stretch| {
+ stretch.confidence() < FLUENT || self.scores(stretch).lead(stretch.sound.best()) < CLEAR_LEAD
+}));
         settled.sort_by_key(|stretch| (stretch.clip, stretch.span.start));
-        settled.iter_mut().for_each(|stretch| stretch.language = self.scores(stretch).best());
+        settled.iter_mut().for_each(|stretch| self.decide(stretch));
         if crate::knob("DBG", 0.0) > 0.0 {
             for s in &settled {
                 self.debug("S", s);
             }
         }
-        settled.retain(|stretch| {
-            stretch.no_speech < NO_SPEECH || fast_can(self.task, &self.languages[stretch.language])
-        });
         settled
+    }
+
+    fn decide(&self, stretch: &mut Stretch) {
+        let is_fast = |language: usize| fast_can(self.task, &self.languages[language]);
+        let (sound, language) = (stretch.sound.best(), self.scores(stretch).best());
+        // Parakeet is unsure in noise too. That is no reason to doubt a language that is clear.
+        let is_noisy = is_fast(sound) && (stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty());
+        stretch.language = if is_fast(sound) && !is_fast(language) { sound } else { language };
+        stretch.route = match (is_fast(language), is_fast(sound)) {
+            (true, _) if fits_alphabet(&stretch.heard.words, &self.languages[language]) => Route::Fast,
+            _ if stretch.no_speech >= NO_SPEECH && stretch.confidence() < COVERED => Route::Nowhere,
+            (false, true) if is_noisy && fits_alphabet(&stretch.heard.words, &self.languages[sound]) => Route::Fast,
+            (false, false) => Route::General,
+            _ => Route::GeneralIfAtHand,
+        };
     }
 
     fn debug(&self, tag: &str, s: &Stretch) {
@@ -150,7 +191,7 @@ impl<'a> Router<'a> {
             Stretch {
                 clip,
                 span,
-                language: sound.best(),
+                language: sound.best(), route: Route::Fast,
                 heard: Heard::default(),
                 no_speech: identity.no_speech,
                 sound,
@@ -168,23 +209,18 @@ impl<'a> Router<'a> {
         stretches.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
     }
 
-    /// Whether the transcript of a whole clip is fluent, and in one language, in each of its parts.
-    fn explains(&self, whole: &Stretch, parts: &[Stretch]) -> bool {
-        let language = self.scores(whole).best();
-        parts.iter().all(|part| {
-            let within = |word: &&Word| {
-                part.span.contains(&(((word.start + word.end) / 2.0 * f64::from(RATE)) as usize))
-            };
-            let words = whole.heard.words.iter().filter(within).cloned().collect();
-            let part = Stretch { heard: Heard { words, ..Heard::default() }, ..part.clone() };
-            let scores = self.scores(&part);
-            part.is_fluent() && scores.0[scores.best()] - scores.0[language] < crate::knob("EX", 2.0)
-        })
+    /// Joins the neighbours that are best taken for one language, given each clip's cost of a change.
+    fn regroup(&self, phrases: &[Stretch], penalties: &[f32]) -> Vec<Stretch> {
+        let clips = phrases.chunk_by(|a, b| a.clip == b.clip).flat_map(|parts| {
+            let scores: Vec<_> = parts.iter().map(|part| self.scores(part)).collect();
+            evidence::runs(&scores, penalties[parts[0].clip]).into_iter().map(|run| Stretch::join(&parts[run]))
+        });
+        clips.collect()
     }
 
-    /// Has the identifier hear each stretch that Parakeet is unsure of as a whole, with full padding.
-    fn listen_closely(&self, stretches: &mut [Stretch]) {
-        let mut unsure: Vec<_> = stretches.iter_mut().filter(|stretch| !stretch.is_fluent()).collect();
+    /// Has the identifier hear stretches again, with the full padding that it was trained on.
+    fn listen_closely<'s>(&self, stretches: impl Iterator<Item = &'s mut Stretch>) {
+        let mut unsure: Vec<_> = stretches.collect();
         let audio: Vec<_> = unsure.iter().map(|stretch| self.audio(stretch)).collect();
         for (stretch, identity) in unsure.iter_mut().zip(self.identifier.identify(&audio, self.task, true)) {
             (stretch.sound, stretch.no_speech) =
@@ -200,13 +236,4 @@ impl<'a> Router<'a> {
             None => stretch.sound.clone(),
         }
     }
-}
-
-/// Joins the neighbours of each clip that are best taken for one language.
-fn regroup(stretches: &[Stretch], score: impl Fn(&Stretch) -> Scores, penalty: f32) -> Vec<Stretch> {
-    let clips = stretches.chunk_by(|a, b| a.clip == b.clip).flat_map(|parts| {
-        let runs = evidence::runs(&parts.iter().map(&score).collect::<Vec<_>>(), penalty);
-        runs.into_iter().map(|run| Stretch::join(&parts[run]))
-    });
-    clips.collect()
 }

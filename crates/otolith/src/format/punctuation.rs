@@ -11,12 +11,12 @@ pub(crate) fn ends_sentence(word: &str) -> bool {
     ends_with(word, SENTENCE_ENDS) && !is_among(word, TITLES)
 }
 
-pub(super) fn ends_clause(word: &str) -> bool {
+pub(crate) fn ends_clause(word: &str) -> bool {
     ends_with(word, CLAUSE_ENDS)
 }
 
 /// Whether a mark belongs with what comes before it, and so may not start a line.
-pub(super) fn is_closing(mark: char) -> bool {
+pub(crate) fn is_closing(mark: char) -> bool {
     // These open as often as they close.
     !"\"'—".contains(mark) && [SENTENCE_ENDS, CLAUSE_ENDS, CLOSERS].iter().any(|marks| marks.contains(mark))
 }

@@ -22,8 +22,6 @@ const OVERLAP_REACH: usize = 2 * FRAME_RATE;
 pub(super) struct Window {
     pub samples: Vec<f32>,
     pub place: Place,
-    /// Whether it ends at a cut, and not where its audio does.
-    pub is_cut: bool,
 }
 
 /// Where a window lies, in seconds on the recording's timeline.
@@ -84,7 +82,6 @@ impl Cutter {
         Window {
             samples,
             place: Place { start: start_s, end: end_s, next: next_s },
-            is_cut: !self.pending.is_empty(),
         }
     }
 }

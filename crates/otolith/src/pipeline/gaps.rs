@@ -5,7 +5,6 @@ use std::ops::Range;
 use otolith_text::Word;
 
 use super::levels::Levels;
-use super::stitch::same;
 
 /// The shortest gap, in seconds, that may hide a word.
 const SHORTEST: f64 = 0.9;
@@ -59,7 +58,7 @@ pub(super) fn fill(words: &mut Vec<Word>, mut found: Vec<Word>) {
     let at = words.partition_point(|word| word.start <= first.start);
     // The edge of a neighbouring word, heard again.
     let is_echo = |word: &Word, neighbour: &Word| {
-        same(word, neighbour) && word.start < plausible_end(neighbour) && neighbour.start < word.end
+        word.is_same(neighbour) && word.start < plausible_end(neighbour) && neighbour.start < word.end
     };
     if at > 0 && is_echo(first, &words[at - 1]) {
         found.remove(0);

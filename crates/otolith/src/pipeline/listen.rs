@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use otolith_audio::voice_likelihood;
 use otolith_models::{Heard, Recognizer, Task};
-use otolith_text::Word;
 use rayon::prelude::*;
 
 use super::gaps;
+use super::plausibility::{is_convincing, is_speech};
 use super::squeeze::{Squeezed, Squeezer};
 
 /// How many times a window is heard at most: once whole, then its gaps, then theirs.
@@ -46,25 +46,18 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
             .collect();
         let heard =
             model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>(), task);
-        for (Clip { window, span, audio, is_gap }, heard) in clips.into_iter().zip(heard) {
-            if crate::knob("DBG", 0.0) > 1.0 {
-                eprintln!(
-                    "L {} {:.1} v{:.2} c{:.2} ns{:.2} o{} {}",
-                    is_gap,
-                    audio.samples.len() as f32 / 16e3,
-                    voice_likelihood(&audio.samples, rate),
-                    mean_confidence(&heard.words),
-                    heard.no_speech,
-                    heard.overwhelmed,
-                    otolith_text::join_words(&heard.words)
-                );
+        let plausible: Vec<_> = clips.par_iter().zip(&heard).map(|(clip, heard)| is_speech(heard, &clip.audio.samples, rate)).collect();
+        for ((Clip { window, span, audio, is_gap }, heard), is_plausible) in clips.into_iter().zip(heard).zip(plausible) {
+            // Where a model invents words, a closer look would only find more of them.
+            if !is_plausible && !heard.words.is_empty() && !heard.overwhelmed && heard.failure.is_none() {
+                continue;
             }
             let Heard { mut words, overwhelmed, failure, .. } = heard;
             if overwhelmed
                 && rounds_left > 0
                 && let halves @ [_, _] = &gaps::halves(windows[window], span.clone(), rate)[..]
             {
-                pending.extend(halves.iter().map(|half| (window, half.clone(), is_gap)));
+                pending.extend(halves.iter().map(|half| (window, half.clone(), is_gap || !is_plausible)));
                 continue;
             }
             let offset = span.start as f64 / f64::from(rate);
@@ -72,7 +65,7 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
                 let (start, end) = audio.restore(word.start, word.end);
                 (word.start, word.end) = (offset + start, offset + end);
             }
-            if is_gap && !is_convincing(&words) {
+            if !is_plausible || is_gap && !is_convincing(&words) {
                 words.clear();
             }
             if failure.is_some() {
@@ -88,13 +81,4 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
         }
     }
     results
-}
-
-/// Asked about a breath or a rustle, a model may well offer a word or two. Few words need more confidence.
-fn is_convincing(words: &[Word]) -> bool {
-    mean_confidence(words) >= 0.6 + 0.25 / words.len() as f32
-}
-
-fn mean_confidence(words: &[Word]) -> f32 {
-    words.iter().map(|word| word.confidence).sum::<f32>() / words.len().max(1) as f32
 }

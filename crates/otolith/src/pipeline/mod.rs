@@ -9,13 +9,13 @@ mod cutter;
 mod gaps;
 pub(crate) mod levels;
 mod listen;
+mod plausibility;
 mod queue;
 mod reader;
 mod segments;
 mod source;
 mod squeeze;
 mod stitch;
-mod tail;
 #[cfg(test)]
 mod tests;
 
@@ -150,13 +150,10 @@ fn report<E>(
     for item in items {
         match item {
             Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
-            Item::Window { part, track, window: Window { place, is_cut, .. } } => {
-                let Heard { mut words, failure, .. } = words.next().expect("words for each window");
+            Item::Window { part, track, window: Window { place, .. } } => {
+                let Heard { words, failure, .. } = words.next().expect("words for each window");
                 if let Some(error) = failure {
                     assembler.fail(part, Box::new(error));
-                }
-                if is_cut {
-                    tail::drop_guesses(&mut words, place.end - place.start);
                 }
                 assembler.add(part, track, place, words);
                 if track == 0 {

@@ -2,6 +2,8 @@
 
 use otolith_text::Word;
 
+use crate::format;
+
 /// Seconds between words that end a segment, whatever the punctuation.
 const LONG_PAUSE: f64 = 1.0;
 /// A longer run of words is split at its longest pause.
@@ -21,11 +23,11 @@ pub(super) fn first_length(words: &[Word]) -> usize {
             return words.len();
         }
         let strength =
-            |at: usize| pause(at) + if words[at - 1].word.ends_with([',', ';', ':']) { 0.3 } else { 0.0 };
+            |at: usize| pause(at) + if format::ends_clause(&words[at - 1].word) { 0.3 } else { 0.0 };
         (MAX_WORDS / 4..MAX_WORDS).max_by(|a, b| strength(*a).total_cmp(&strength(*b))).unwrap_or(MAX_WORDS)
     })
 }
 
 fn ends_sentence(word: &str, next: &str) -> bool {
-    crate::format::ends_sentence(word) && !next.starts_with(char::is_lowercase)
+    format::ends_sentence(word) && !next.starts_with(char::is_lowercase) && !next.chars().all(format::is_closing)
 }

@@ -18,11 +18,11 @@ pub(super) fn stitch(mut left: Vec<Word>, mut right: Vec<Word>, start: f64, end:
             // In "no, no, no", only the nearest of the repeats is the same word.
             let is_nearest = || {
                 let nearer = |words: &[Word], to: &Word| {
-                    words.iter().any(|w| same(w, to) && (w.start - to.start).abs() < apart)
+                    words.iter().any(|w| w.is_same(to) && (w.start - to.start).abs() < apart)
                 };
                 !nearer(&left, b) && !nearer(&right, a)
             };
-            if apart <= TIME_TOLERANCE && same(a, b) && is_nearest() {
+            if apart <= TIME_TOLERANCE && a.is_same(b) && is_nearest() {
                 pairs.push(((a.start - middle).abs() + 4.0 * apart, i, j));
             }
         }
@@ -50,10 +50,4 @@ fn seam_by_time(left: &[Word], right: &[Word], middle: f64) -> (usize, usize) {
     let keep = left.partition_point(|word| centre(word) < seam);
     let covered = left[..keep].last().map_or(f64::NEG_INFINITY, |word| word.end);
     (keep, right.partition_point(|word| centre(word) < covered))
-}
-
-/// Whether two words differ at most in case and punctuation.
-pub(super) fn same(a: &Word, b: &Word) -> bool {
-    let letters = |word: &Word| word.word.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    letters(a) == letters(b)
 }

@@ -23,14 +23,13 @@ fn windows_cover_every_sample_whatever_the_blocks() {
         let (position, full) = (random.usize(..1 << 30), seed % 3 == 0);
         let windows = cut(&audio, position, usize::MAX, full);
         let mut reached = 0;
-        for Window { samples, place, is_cut } in &windows {
+        for Window { samples, place } in &windows {
             let [start, next, end] = [place.start, place.next, place.end].map(|time| length(time) - position);
             assert!(
                 start == reached && next <= end && samples.len() <= length(30.0),
                 "seed {seed}: {place:?}"
             );
             assert!(*samples == audio[start..end], "seed {seed}: {place:?}");
-            assert_eq!(*is_cut, end < audio.len());
             reached = next;
         }
         assert_eq!(reached, audio.len(), "seed {seed}");

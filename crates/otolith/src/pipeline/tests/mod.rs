@@ -7,7 +7,6 @@ mod gaps;
 mod run;
 mod squeeze;
 mod stitch;
-mod tail;
 
 use fastrand::Rng;
 use otolith_text::Word;

@@ -1,0 +1,64 @@
+//! Tells words that were spoken from words that a model made of noise.
+//!
+//! No one sign is enough: Whisper is sure of "Thank you." in a rainstorm, and unsure of real speech in
+//! one. So the model's confidence is weighed with what the sound itself shows.
+
+use otolith_audio::{harmonicity, voice_likelihood};
+use otolith_models::Heard;
+use otolith_text::Word;
+
+use super::levels::{FRAME_RATE, Levels, quantile};
+
+/// Running speech with this mean confidence needs no other evidence.
+const SURE: f32 = 0.92;
+/// The harmonicity that speaks neither for a voice nor against.
+const NEUTRAL_HARMONICITY: f32 = 0.72;
+/// If neither detector hears a voice, there is none.
+const LEAST_HARMONICITY: f32 = 0.68;
+const LEAST_VOICE: f32 = 0.75;
+/// Fewer words a second than this do not account for a clip's sound.
+const SPARSE_RATE: f32 = 1.5;
+/// A lone word stands this many decibels above the sound around it.
+const PROMINENCE: f32 = 6.0;
+/// What the evidence must add up to.
+const ENOUGH: f32 = 0.45;
+
+/// Whether what was heard in a clip, which holds no long silence, is speech.
+pub(super) fn is_speech(heard: &Heard, clip: &[f32], rate: u32) -> bool {
+    let spoken: Vec<_> = heard.words.iter().filter(|word| word.word.contains(char::is_alphanumeric)).collect();
+    let (Some(first), Some(last)) = (spoken.first(), spoken.last()) else { return false };
+    let (confidence, count) = (mean_confidence(&heard.words), spoken.len() as f32);
+    let unexplained = 1.0 - count / count.max(SPARSE_RATE * (clip.len() as f32 / rate as f32 - 1.0));
+    if confidence >= SURE && unexplained < 0.3 && heard.no_speech < 0.5 {
+        return true;
+    }
+    let sample = |seconds: f64| ((seconds * f64::from(rate)) as usize).min(clip.len());
+    let sound = &clip[sample(first.start - 0.3)..sample(last.end.max(first.start) + 0.3)];
+    let harmonicity = harmonicity(sound, rate);
+    let sparseness = if is_prominent(&spoken, clip, rate) { 0.0 } else { 0.85 * unexplained };
+    let length = 0.04 * count.min(10.0) * confidence;
+    let evidence = confidence + 2.0 * (harmonicity - NEUTRAL_HARMONICITY) + length - sparseness - 0.4 * heard.no_speech - if heard.overwhelmed { 0.4 } else { 0.0 };
+    if crate::knob("DBG", 0.0) > 1.0 { eprintln!("Q e{evidence:.2} {:.1}s c{confidence:.2} h{harmonicity:.2} v{:.2} ns{:.2} sp{sparseness} {}", clip.len() as f32 / 16e3, voice_likelihood(sound, rate), heard.no_speech, otolith_text::join_words(&heard.words)); }
+    evidence >= ENOUGH && (harmonicity >= LEAST_HARMONICITY || voice_likelihood(sound, rate) >= LEAST_VOICE)
+}
+
+/// Asked about a breath or a rustle, a model may well offer a word or two. So words from a stretch
+/// where it first heard none need more confidence, and few words need most.
+pub(super) fn is_convincing(words: &[Word]) -> bool {
+    mean_confidence(words) >= 0.6 + 0.25 / words.len() as f32
+}
+
+/// Whether the words are, on the whole, clearly louder than the clip.
+fn is_prominent(words: &[&Word], clip: &[f32], rate: u32) -> bool {
+    let levels = Levels::new(clip, rate).smoothed(10);
+    let frame = |seconds: f64| ((seconds * FRAME_RATE as f64) as usize).min(levels.len());
+    // A word's start is better known than its end.
+    let peaks = words.iter().map(|word| quantile(levels[frame(word.start - 0.2)..frame(word.start + 0.6)].iter().copied(), 1.0));
+    let prominence = quantile(peaks, 0.5) - quantile(levels.iter().copied(), 0.6);
+    if crate::knob("DBG", 0.0) > 1.0 { eprint!("P {prominence:.1} ");}
+    prominence >= PROMINENCE
+}
+
+fn mean_confidence(words: &[Word]) -> f32 {
+    words.iter().map(|word| word.confidence).sum::<f32>() / words.len().max(1) as f32
+}
