@@ -34,6 +34,3 @@ pub use otolith_nn::Precision;
 pub use otolith_text::Word;
 pub use transcriber::{ChannelMode, Options, Transcriber, set_threads};
 pub use transcript::{Event, Segment, Transcript};
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -17,7 +17,12 @@ const SILENCE: f64 = 0.3;
 const TIME_TOLERANCE: f64 = 0.6;
 
 /// Has `hear` listen again to the endings that are in doubt, and drops the words that it does not confirm.
-pub(super) fn drop_guesses(results: &mut [Vec<Word>], clips: &[&[f32]], rate: u32, hear: impl Fn(&[&[f32]]) -> Vec<Vec<Word>>) {
+pub(super) fn drop_guesses(
+    results: &mut [Vec<Word>],
+    clips: &[&[f32]],
+    rate: u32,
+    hear: impl Fn(&[&[f32]]) -> Vec<Vec<Word>>,
+) {
     let (rate, mut doubts, mut endings) = (f64::from(rate), Vec::new(), Vec::new());
     for (words, clip) in results.iter_mut().zip(clips) {
         let seconds = clip.len() as f64 / rate;
@@ -30,10 +35,15 @@ pub(super) fn drop_guesses(results: &mut [Vec<Word>], clips: &[&[f32]], rate: u3
             doubts.push((words, sure, start - SILENCE));
         }
     }
-    for ((words, sure, offset), again) in doubts.into_iter().zip(hear(&endings.iter().map(Vec::as_slice).collect::<Vec<_>>())) {
+    for ((words, sure, offset), again) in
+        doubts.into_iter().zip(hear(&endings.iter().map(Vec::as_slice).collect::<Vec<_>>()))
+    {
         let Some(last) = again.last() else { continue };
-        let is_last = |word: &Word| word.is_same(last) && (word.start - offset - last.start).abs() <= TIME_TOLERANCE;
-        if let Some(kept) = (sure..words.len()).rfind(|index| is_last(&words[*index])).filter(|kept| kept + 1 < words.len()) {
+        let is_last =
+            |word: &Word| word.is_same(last) && (word.start - offset - last.start).abs() <= TIME_TOLERANCE;
+        if let Some(kept) =
+            (sure..words.len()).rfind(|index| is_last(&words[*index])).filter(|kept| kept + 1 < words.len())
+        {
             words.truncate(kept + 1);
             // The comma was part of the guess.
             let stem = |word: &str| word.trim_end_matches(|c: char| !c.is_alphanumeric()).len();

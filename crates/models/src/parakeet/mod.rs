@@ -123,7 +123,9 @@ impl Recognizer for Parakeet {
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let frame_seconds = (self.mel.config().hop * self.encoder.factor()) as f64 / f64::from(self.rate());
-        let hear = |clips: &[&[f32]]| -> Vec<_> { self.tokens(clips).iter().map(|tokens| self.vocabulary.words(tokens, frame_seconds)).collect() };
+        let hear = |clips: &[&[f32]]| -> Vec<_> {
+            self.tokens(clips).iter().map(|tokens| self.vocabulary.words(tokens, frame_seconds)).collect()
+        };
         let (mut results, language) = (hear(clips), task.only_language(self.languages));
         if matches!(self.head, Head::Tdt(_)) {
             guesses::drop_guesses(&mut results, clips, self.rate(), hear);

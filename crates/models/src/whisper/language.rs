@@ -43,16 +43,22 @@ pub(super) fn identify(
     identities.collect()
 }
 
-/// A Whisper model that only identifies languages, at a cost in proportion to a clip's length.
+/// How many frames of silence follow a clip.
+#[derive(Clone, Copy, Debug)]
+pub enum Padding {
+    /// A second, which makes the cost follow the clip's length.
+    Short = 50,
+    /// Eight seconds, which is as accurate as the 30 s of training.
+    Long = 400,
+}
+
+/// A Whisper model that only identifies languages.
 pub struct LanguageIdentifier {
     network: Network,
     controls: Controls,
 }
 
 impl LanguageIdentifier {
-    /// Frames of silence after a clip. The model expects some, but does not need all 30 s.
-    const PADDING: usize = 50;
-
     /// Loads a multilingual Whisper model.
     pub fn load(loader: Loader) -> Result<Self, Error> {
         let config = Config::read(loader.folder, folder::CONFIG)?;
@@ -67,11 +73,10 @@ impl LanguageIdentifier {
         self.controls.languages.iter().map(|(code, _)| code.clone()).collect()
     }
 
-    /// Identifies clips at 16 kHz. `thorough` pads each to 30 s, which is a little more accurate.
-    pub fn identify(&self, clips: &[&[f32]], task: &Task, thorough: bool) -> Vec<Identity> {
-        let padding = if thorough { WINDOW_FRAMES } else { Self::PADDING };
+    /// Identifies clips at 16 kHz.
+    pub fn identify(&self, clips: &[&[f32]], task: &Task, padding: Padding) -> Vec<Identity> {
         let frames: Vec<_> =
-            clips.iter().map(|clip| (clip.len() / FRAME + padding).min(WINDOW_FRAMES)).collect();
+            clips.iter().map(|clip| (clip.len() / FRAME + padding as usize).min(WINDOW_FRAMES)).collect();
         let batches = batch::share_out(&frames).into_par_iter().with_max_len(1).flat_map_iter(|members| {
             let memories = self
                 .network

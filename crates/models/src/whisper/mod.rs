@@ -16,7 +16,7 @@ use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
 use self::config::{Config, Controls};
-pub use self::language::{Identity, LanguageIdentifier};
+pub use self::language::{Identity, LanguageIdentifier, Padding};
 use self::network::{FRAME, Network, RATE, WINDOW_FRAMES};
 use self::search::{Decoding, Sequence};
 use crate::folder::{self, Checked, Error};
@@ -225,7 +225,7 @@ impl Recognizer for Whisper {
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let heard =
             self.decode(clips, task).into_iter().map(|Decoded { tokens, language, no_speech, looped }| {
-                    let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
+                let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
                 Heard {
                     overwhelmed: looped || first_repeat(&ids(&tokens), COUNTABLE_REPEATS + 1).is_some(),
                     no_speech,

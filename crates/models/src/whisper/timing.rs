@@ -35,17 +35,29 @@ pub(super) fn align(attention: &[&[f32]]) -> Vec<Range<usize>> {
         starts[..=token].fill(frame);
         token = came_from[frame * attention.len() + token];
     }
-    starts.array_windows().zip(attention).map(|(&[start, end], row)| start + onset(&row[start..end])..end).collect()
+    starts
+        .array_windows()
+        .zip(attention)
+        .map(|(&[start, end], row)| start + onset(&row[start..end])..end)
+        .collect()
 }
 
 /// The frames that come before a token's main peak of attention: silence, or single frames that
 /// the decoder uses as a resting place.
 fn onset(weights: &[f32]) -> usize {
-    let lasting = |frame: usize| weights[frame..weights.len().min(frame + LASTING)].iter().copied().fold(f32::MAX, f32::min);
-    let Some(peak) = (0..weights.len().saturating_sub(LASTING - 1)).max_by(|a, b| lasting(*a).total_cmp(&lasting(*b))) else {
+    let lasting = |frame: usize| {
+        weights[frame..weights.len().min(frame + LASTING)].iter().copied().fold(f32::MAX, f32::min)
+    };
+    let Some(peak) =
+        (0..weights.len().saturating_sub(LASTING - 1)).max_by(|a, b| lasting(*a).total_cmp(&lasting(*b)))
+    else {
         return 0;
     };
-    weights[..peak].iter().rposition(|weight| *weight < EDGE * lasting(peak)).unwrap_or(0).saturating_sub(LEAD)
+    weights[..peak]
+        .iter()
+        .rposition(|weight| *weight < EDGE * lasting(peak))
+        .unwrap_or(0)
+        .saturating_sub(LEAD)
 }
 
 #[cfg(test)]

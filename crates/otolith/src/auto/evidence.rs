@@ -19,6 +19,8 @@ const MOST_AGAINST_PARAKEET: f32 = 4.0;
 /// The most that the spelling of a transcript counts for, and the characters that it takes.
 const TEXT_WEIGHT: f32 = 6.0;
 const FULL_WEIGHT_CHARACTERS: f32 = 40.0;
+const TEXT_CANDIDATES: usize = 6;
+const CLEAR_SPELLING: f64 = 0.4;
 
 /// Parakeet's languages, as the text classifier names them. It lacks Maltese.
 const SPELLINGS: [(&str, Lang); 24] = [
@@ -78,9 +80,7 @@ impl Scores {
     /// Adds what Parakeet's words for so many seconds say: their confidence, and their spelling.
     pub fn with_words(&self, languages: &[Arc<str>], words: &[Word], seconds: f32, task: &Task) -> Self {
         let confidence = confidence(words, seconds);
-        let fluency = (crate::knob("CW", CONFIDENCE_WEIGHT)
-            * (confidence - crate::knob("NC", NEUTRAL_CONFIDENCE)))
-        .max(-MOST_AGAINST_PARAKEET);
+        let fluency = (CONFIDENCE_WEIGHT * (confidence - NEUTRAL_CONFIDENCE)).max(-MOST_AGAINST_PARAKEET);
         let mut scores = self.clone();
         for (score, code) in scores.0.iter_mut().zip(languages) {
             *score += if PARAKEET_LANGUAGES.contains(&&**code) { weight(seconds) * fluency } else { 0.0 };
@@ -94,17 +94,25 @@ impl Scores {
             .filter_map(|(code, lang)| Some((top(code)?, *lang)))
             .collect();
         candidates.sort_by(|a, b| scores.0[b.0].total_cmp(&scores.0[a.0]));
-        candidates.truncate(crate::knob("TC", 6.0) as usize);
+        candidates.truncate(TEXT_CANDIDATES);
         if let Some(info) =
             Detector::with_allowlist(candidates.iter().map(|(_, lang)| *lang).collect()).detect(&text)
             && let Some((index, _)) = candidates.iter().find(|(_, lang)| *lang == info.lang())
         {
             let length = (text.chars().count() as f32 / FULL_WEIGHT_CHARACTERS).min(1.0);
-            scores.0[*index] +=
-                crate::knob("TW", TEXT_WEIGHT) * length * confidence * (info.confidence() as f32).sqrt();
+            scores.0[*index] += TEXT_WEIGHT * length * confidence * (info.confidence() as f32).sqrt();
         }
         scores
     }
+}
+
+/// Which of Parakeet's languages the words read as, and whether that is clear.
+pub(super) fn spelled_language(words: &[Word], task: &Task) -> Option<(&'static str, bool)> {
+    let allowed = SPELLINGS.iter().filter(|(code, _)| task.allows(code));
+    let info = Detector::with_allowlist(allowed.clone().map(|(_, lang)| *lang).collect())
+        .detect(&join_words(words))?;
+    let (code, _) = allowed.clone().find(|(_, lang)| *lang == info.lang())?;
+    Some((code, info.confidence() >= CLEAR_SPELLING))
 }
 
 /// Whether words are in the alphabet of one of Parakeet's languages. It may write spelled English in Cyrillic.

@@ -1,7 +1,7 @@
 //! `--model auto`: finds the language of each stretch of speech, and gives it to a model that knows it.
 //!
-//! Whisper tiny hears each [phrase](phrases) for about a tenth of Parakeet's cost, and Parakeet
-//! transcribes the clip. Where they agree on one language that Parakeet knows, that is the result.
+//! Parakeet transcribes the clip, and Whisper tiny hears each [phrase](phrases) whose words leave any
+//! doubt. Where they agree on one language that Parakeet knows, that is the result.
 //! Otherwise the clip is [divided](stretches) by language, and only what Parakeet does not know goes
 //! to a large Whisper, which is not even downloaded until then.
 
@@ -125,7 +125,8 @@ impl Recognizer for Auto {
         let mut hard: Vec<_> = stretches.iter_mut().filter(|stretch| stretch.route != Route::Fast).collect();
         match (!hard.is_empty()).then(|| self.general.get(task)) {
             Some(Ok(model)) => {
-                let heard = model.recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task);
+                let heard = model
+                    .recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task);
                 hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
             }
             Some(Err(error)) => {

@@ -28,13 +28,13 @@ pub(super) fn phrases(clip: &[f32], rate: u32) -> Vec<Range<usize>> {
     while let Some(frames) = pending.pop() {
         let speech = quantile(depths[frames.clone()].iter().copied(), 0.9);
         let spoken: Vec<_> = frames.clone().filter(|frame| depths[*frame] + SPEECH_RANGE > speech).collect();
-        let least = crate::knob("LS", LEAST_SPEECH as f32) as usize;
-        let cuts = if spoken.len() > 2 * least { spoken[least]..spoken[spoken.len() - least] } else { 0..0 };
+        let cuts = if spoken.len() > 2 * LEAST_SPEECH {
+            spoken[LEAST_SPEECH]..spoken[spoken.len() - LEAST_SPEECH]
+        } else {
+            0..0
+        };
         let deepest = cuts.min_by(|a, b| depths[*a].total_cmp(&depths[*b]));
-        match deepest.filter(|cut| {
-            spoken.len() > crate::knob("PL", LONGEST as f32) as usize
-                || depths[*cut] + crate::knob("PD", CLEAR_DIP) < speech
-        }) {
+        match deepest.filter(|cut| spoken.len() > LONGEST || depths[*cut] + CLEAR_DIP < speech) {
             Some(cut) => pending.extend([cut..frames.end, frames.start..cut]),
             None => phrases.push(frames.start * levels.hop..clip.len().min(frames.end * levels.hop)),
         }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use otolith_models::{Heard, LanguageIdentifier, Recognizer, Task};
+use otolith_models::{Heard, LanguageIdentifier, Padding, Recognizer, Task};
 use otolith_text::Word;
 
-use super::evidence::{self, Scores, confidence, fits_alphabet};
+use super::evidence::{self, Scores, confidence, fits_alphabet, spelled_language};
 use super::phrases::phrases;
 use super::{RATE, fast_can};
 
@@ -20,6 +20,8 @@ const CLEAR_LEAD: f32 = 2.0;
 const COVERED: f32 = 0.6;
 /// Words with this confidence need no second opinion.
 const FLUENT: f32 = 0.8;
+/// Words with this confidence are neither a garbling nor a translation of another language.
+const SURE: f32 = 0.88;
 /// A stretch is not worth a large model if it is this likely to hold no speech.
 const NO_SPEECH: f32 = 0.6;
 
@@ -60,7 +62,8 @@ impl Stretch {
 
     /// This phrase, with its share of the words of the clip that it is in.
     fn with_words_of(&self, whole: &Self) -> Self {
-        let within = |word: &&Word| self.span.contains(&(((word.start + word.end) / 2.0 * f64::from(RATE)) as usize));
+        let within =
+            |word: &&Word| self.span.contains(&(((word.start + word.end) / 2.0 * f64::from(RATE)) as usize));
         let words = whole.heard.words.iter().filter(within).cloned().collect();
         Self { heard: Heard { words, ..Heard::default() }, ..self.clone() }
     }
@@ -92,30 +95,27 @@ impl<'a> Router<'a> {
 
     /// The stretches of every clip, in order.
     pub fn divide(&self) -> Vec<Stretch> {
-        let phrases = self.phrases();
-        let mut wholes: Vec<_> = phrases.chunk_by(|a, b| a.clip == b.clip).map(Stretch::join).collect();
+        let wholes = self.clips.iter().enumerate().filter(|(_, audio)| !audio.is_empty());
+        let mut wholes: Vec<_> = wholes.map(|(clip, audio)| self.stretch(clip, 0..audio.len())).collect();
         self.transcribe(&mut wholes);
+        let phrases = self.phrases(&wholes);
 
-        let (mut settled, mut doubtful, mut penalties) = (Vec::new(), Vec::new(), vec![0.0; self.clips.len()]);
+        let (mut settled, mut doubtful, mut penalties) =
+            (Vec::new(), Vec::new(), vec![0.0; self.clips.len()]);
         for (parts, whole) in phrases.chunk_by(|a, b| a.clip == b.clip).zip(&wholes) {
-            let (language, shares) = (self.scores(whole).best(), parts.iter().map(|part| part.with_words_of(whole)));
-            let (is_covered, agrees) = shares.fold((true, true), |(is_covered, agrees), part| {
-                (is_covered && part.confidence() >= COVERED, agrees && self.scores(&part).lead(language) > -CLEAR_LEAD)
-            });
+            let whole = Stretch { heard: whole.heard.clone(), ..Stretch::join(parts) };
+            let language = self.scores(&whole).best();
+            let is_covered = parts.iter().all(|part| part.confidence() >= COVERED);
+            let agrees = parts.iter().all(|part| self.scores(part).lead(language) > -CLEAR_LEAD);
             if parts.len() == 1 || is_covered && agrees {
-                settled.push(whole.clone());
+                settled.push(whole);
             } else {
-                penalties[whole.clip] = if is_covered { crate::knob("CH2", CHANGE_OF_LABEL) } else { crate::knob("CH", CHANGE) };
+                penalties[whole.clip] = if is_covered { CHANGE_OF_LABEL } else { CHANGE };
                 doubtful.extend_from_slice(parts);
             }
         }
         self.transcribe(&mut doubtful);
-        self.listen_closely(doubtful.iter_mut());
-        if crate::knob("DBG", 0.0) > 0.0 {
-            for s in &doubtful {
-                self.debug("D", s);
-            }
-        }
+        self.listen(doubtful.iter_mut(), Padding::Long);
 
         let mut unheard = Vec::new();
         for mut stretch in self.regroup(&doubtful, &penalties) {
@@ -130,16 +130,12 @@ impl<'a> Router<'a> {
         }
         self.transcribe(&mut unheard);
         settled.extend(unheard);
-        self.listen_closely(settled.iter_mut().filter(|stretch| {
- stretch.confidence() < FLUENT || self.scores(stretch).lead(stretch.sound.best()) < CLEAR_LEAD
-}));
+        let unsure = settled.iter_mut().filter(|stretch| {
+            stretch.confidence() < FLUENT || self.scores(stretch).lead(stretch.sound.best()) < CLEAR_LEAD
+        });
+        self.listen(unsure, Padding::Long);
         settled.sort_by_key(|stretch| (stretch.clip, stretch.span.start));
         settled.iter_mut().for_each(|stretch| self.decide(stretch));
-        if crate::knob("DBG", 0.0) > 0.0 {
-            for s in &settled {
-                self.debug("S", s);
-            }
-        }
         settled
     }
 
@@ -147,57 +143,63 @@ impl<'a> Router<'a> {
         let is_fast = |language: usize| fast_can(self.task, &self.languages[language]);
         let (sound, language) = (stretch.sound.best(), self.scores(stretch).best());
         // Parakeet is unsure in noise too. That is no reason to doubt a language that is clear.
-        let is_noisy = is_fast(sound) && (stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty());
+        let is_noisy = stretch.confidence() < FLUENT
+            && (stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty());
         stretch.language = if is_fast(sound) && !is_fast(language) { sound } else { language };
         stretch.route = match (is_fast(language), is_fast(sound)) {
+            _ if self.fast.is_none() => Route::General,
             (true, _) if fits_alphabet(&stretch.heard.words, &self.languages[language]) => Route::Fast,
             _ if stretch.no_speech >= NO_SPEECH && stretch.confidence() < COVERED => Route::Nowhere,
-            (false, true) if is_noisy && fits_alphabet(&stretch.heard.words, &self.languages[sound]) => Route::Fast,
+            (false, true) if is_noisy && fits_alphabet(&stretch.heard.words, &self.languages[sound]) => {
+                Route::Fast
+            }
             (false, false) => Route::General,
             _ => Route::GeneralIfAtHand,
         };
     }
 
-    fn debug(&self, tag: &str, s: &Stretch) {
-        let top = |sc: &Scores| {
-            let mut v: Vec<_> = sc.0.iter().zip(self.languages).collect();
-            v.sort_by(|a, b| b.0.total_cmp(a.0));
-            v[..3].iter().map(|(s, l)| format!("{l}{s:.1}")).collect::<Vec<_>>().join(" ")
-        };
-        eprintln!(
-            "{tag} {} {:.1}+{:.1} ns{:.2} c{:.2} [{}] [{}] {}",
-            self.clips[s.clip].len(),
-            s.span.start as f32 / 16e3,
-            s.seconds(),
-            s.no_speech,
-            confidence(&s.heard.words, s.seconds()),
-            top(&s.sound),
-            top(&self.scores(s)),
-            otolith_text::join_words(&s.heard.words)
+    /// A stretch of which nothing is known yet.
+    fn stretch(&self, clip: usize, span: Range<usize>) -> Stretch {
+        let sound = Scores(
+            self.languages
+                .iter()
+                .map(|code| if self.task.allows(code) { 0.0 } else { f32::NEG_INFINITY })
+                .collect(),
         );
+        Stretch {
+            clip,
+            span,
+            language: 0,
+            heard: Heard::default(),
+            route: Route::Fast,
+            no_speech: 0.0,
+            sound,
+        }
     }
 
-    fn phrases(&self) -> Vec<Stretch> {
-        let spans = self
-            .clips
-            .iter()
-            .enumerate()
-            .flat_map(|(clip, audio)| phrases(audio, RATE).into_iter().map(move |span| (clip, span)));
-        let spans: Vec<_> = spans.collect();
-        let audio: Vec<_> = spans.iter().map(|(clip, span)| &self.clips[*clip][span.clone()]).collect();
-        let identified = spans.into_iter().zip(self.identifier.identify(&audio, self.task, false));
-        let stretches = identified.map(|((clip, span), identity)| {
-            let sound = Scores::from_sound(&identity, span.len() as f32 / RATE as f32);
-            Stretch {
-                clip,
-                span,
-                language: sound.best(), route: Route::Fast,
-                heard: Heard::default(),
-                no_speech: identity.no_speech,
-                sound,
+    /// The phrases of each clip, with their words, and what their sound says.
+    fn phrases(&self, wholes: &[Stretch]) -> Vec<Stretch> {
+        let mut parts = Vec::new();
+        for whole in wholes {
+            let spelling = spelled_language(&whole.heard.words, self.task).filter(|(_, is_clear)| *is_clear);
+            for span in phrases(self.audio(whole), RATE) {
+                let mut part = self.stretch(whole.clip, span).with_words_of(whole);
+                // Sure words that read as the rest of the clip does leave nothing to ask.
+                let is_plain = |(code, _): &(&str, bool)| {
+                    part.confidence() >= SURE
+                        && spelled_language(&part.heard.words, self.task).is_some_and(|own| own.0 == *code)
+                };
+                let plain = spelling
+                    .filter(is_plain)
+                    .and_then(|(code, _)| self.languages.iter().position(|known| **known == *code));
+                if let Some(language) = plain {
+                    part.sound.0[language] += 2.0 * CLEAR_LEAD;
+                }
+                parts.push((part, plain.is_some()));
             }
-        });
-        stretches.collect()
+        }
+        self.listen(parts.iter_mut().filter(|(_, is_plain)| !is_plain).map(|(part, _)| part), Padding::Short);
+        parts.into_iter().map(|(part, _)| part).collect()
     }
 
     fn transcribe(&self, stretches: &mut [Stretch]) {
@@ -213,16 +215,19 @@ impl<'a> Router<'a> {
     fn regroup(&self, phrases: &[Stretch], penalties: &[f32]) -> Vec<Stretch> {
         let clips = phrases.chunk_by(|a, b| a.clip == b.clip).flat_map(|parts| {
             let scores: Vec<_> = parts.iter().map(|part| self.scores(part)).collect();
-            evidence::runs(&scores, penalties[parts[0].clip]).into_iter().map(|run| Stretch::join(&parts[run]))
+            evidence::runs(&scores, penalties[parts[0].clip])
+                .into_iter()
+                .map(|run| Stretch::join(&parts[run]))
         });
         clips.collect()
     }
 
-    /// Has the identifier hear stretches again, with the full padding that it was trained on.
-    fn listen_closely<'s>(&self, stretches: impl Iterator<Item = &'s mut Stretch>) {
+    /// Has the identifier hear the stretches.
+    fn listen<'s>(&self, stretches: impl Iterator<Item = &'s mut Stretch>, padding: Padding) {
         let mut unsure: Vec<_> = stretches.collect();
         let audio: Vec<_> = unsure.iter().map(|stretch| self.audio(stretch)).collect();
-        for (stretch, identity) in unsure.iter_mut().zip(self.identifier.identify(&audio, self.task, true)) {
+        for (stretch, identity) in unsure.iter_mut().zip(self.identifier.identify(&audio, self.task, padding))
+        {
             (stretch.sound, stretch.no_speech) =
                 (Scores::from_sound(&identity, stretch.seconds()), identity.no_speech);
         }

@@ -79,10 +79,7 @@ impl Cutter {
         let samples = self.pending[..end].to_vec();
         self.pending.drain(..next);
         self.position += next as u64;
-        Window {
-            samples,
-            place: Place { start: start_s, end: end_s, next: next_s },
-        }
+        Window { samples, place: Place { start: start_s, end: end_s, next: next_s } }
     }
 }
 

@@ -46,8 +46,14 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
             .collect();
         let heard =
             model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>(), task);
-        let plausible: Vec<_> = clips.par_iter().zip(&heard).map(|(clip, heard)| is_speech(heard, &clip.audio.samples, rate)).collect();
-        for ((Clip { window, span, audio, is_gap }, heard), is_plausible) in clips.into_iter().zip(heard).zip(plausible) {
+        let plausible: Vec<_> = clips
+            .par_iter()
+            .zip(&heard)
+            .map(|(clip, heard)| is_speech(heard, &clip.audio.samples, rate))
+            .collect();
+        for ((Clip { window, span, audio, is_gap }, heard), is_plausible) in
+            clips.into_iter().zip(heard).zip(plausible)
+        {
             // Where a model invents words, a closer look would only find more of them.
             if !is_plausible && !heard.words.is_empty() && !heard.overwhelmed && heard.failure.is_none() {
                 continue;

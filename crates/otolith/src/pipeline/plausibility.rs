@@ -25,7 +25,8 @@ const ENOUGH: f32 = 0.45;
 
 /// Whether what was heard in a clip, which holds no long silence, is speech.
 pub(super) fn is_speech(heard: &Heard, clip: &[f32], rate: u32) -> bool {
-    let spoken: Vec<_> = heard.words.iter().filter(|word| word.word.contains(char::is_alphanumeric)).collect();
+    let spoken: Vec<_> =
+        heard.words.iter().filter(|word| word.word.contains(char::is_alphanumeric)).collect();
     let (Some(first), Some(last)) = (spoken.first(), spoken.last()) else { return false };
     let (confidence, count) = (mean_confidence(&heard.words), spoken.len() as f32);
     let unexplained = 1.0 - count / count.max(SPARSE_RATE * (clip.len() as f32 / rate as f32 - 1.0));
@@ -37,8 +38,10 @@ pub(super) fn is_speech(heard: &Heard, clip: &[f32], rate: u32) -> bool {
     let harmonicity = harmonicity(sound, rate);
     let sparseness = if is_prominent(&spoken, clip, rate) { 0.0 } else { 0.85 * unexplained };
     let length = 0.04 * count.min(10.0) * confidence;
-    let evidence = confidence + 2.0 * (harmonicity - NEUTRAL_HARMONICITY) + length - sparseness - 0.4 * heard.no_speech - if heard.overwhelmed { 0.4 } else { 0.0 };
-    if crate::knob("DBG", 0.0) > 1.0 { eprintln!("Q e{evidence:.2} {:.1}s c{confidence:.2} h{harmonicity:.2} v{:.2} ns{:.2} sp{sparseness} {}", clip.len() as f32 / 16e3, voice_likelihood(sound, rate), heard.no_speech, otolith_text::join_words(&heard.words)); }
+    let evidence = confidence + 2.0 * (harmonicity - NEUTRAL_HARMONICITY) + length
+        - sparseness
+        - 0.4 * heard.no_speech
+        - if heard.overwhelmed { 0.4 } else { 0.0 };
     evidence >= ENOUGH && (harmonicity >= LEAST_HARMONICITY || voice_likelihood(sound, rate) >= LEAST_VOICE)
 }
 
@@ -53,9 +56,10 @@ fn is_prominent(words: &[&Word], clip: &[f32], rate: u32) -> bool {
     let levels = Levels::new(clip, rate).smoothed(10);
     let frame = |seconds: f64| ((seconds * FRAME_RATE as f64) as usize).min(levels.len());
     // A word's start is better known than its end.
-    let peaks = words.iter().map(|word| quantile(levels[frame(word.start - 0.2)..frame(word.start + 0.6)].iter().copied(), 1.0));
+    let peaks = words
+        .iter()
+        .map(|word| quantile(levels[frame(word.start - 0.2)..frame(word.start + 0.6)].iter().copied(), 1.0));
     let prominence = quantile(peaks, 0.5) - quantile(levels.iter().copied(), 0.6);
-    if crate::knob("DBG", 0.0) > 1.0 { eprint!("P {prominence:.1} ");}
     prominence >= PROMINENCE
 }
 

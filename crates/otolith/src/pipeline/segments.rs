@@ -29,5 +29,7 @@ pub(super) fn first_length(words: &[Word]) -> usize {
 }
 
 fn ends_sentence(word: &str, next: &str) -> bool {
-    format::ends_sentence(word) && !next.starts_with(char::is_lowercase) && !next.chars().all(format::is_closing)
+    format::ends_sentence(word)
+        && !next.starts_with(char::is_lowercase)
+        && !next.chars().all(format::is_closing)
 }
