@@ -13,7 +13,7 @@ pub use folder::Error;
 pub use parakeet::{PARAKEET_LANGUAGES, Parakeet};
 pub use recognizer::{Heard, Recognizer, Task};
 pub use wav2vec2::Wav2Vec2;
-pub use whisper::{Decoded, Identity, LanguageIdentifier, Padding, Whisper};
+pub use whisper::{Decoded, Identity, LanguageIdentifier, Whisper};
 
 type Load = fn(Loader) -> Result<Box<dyn Recognizer>, Error>;
 

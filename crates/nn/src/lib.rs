@@ -8,6 +8,8 @@
 //! A batch is a `[frames, width]` tensor that holds its sequences one after another, with their
 //! `lengths` beside it. There is no padding to waste work on, or to leak into a result.
 
+#![allow(clippy::large_enum_variant, reason = "layers are few and stay put, and a boxed form is no `Module`")]
+
 mod attention;
 mod conformer;
 mod convolution;

@@ -157,7 +157,7 @@ fn in_folder(folder: &Path) -> Vec<Result<Recording, Error>> {
                 let path = error.path().unwrap_or(folder).to_owned();
                 // Link loops have no I/O error, and a broken link matters only if it is named like audio.
                 let cause = error.into_io_error()?;
-                (path.is_dir() || is_media(&path)).then(|| Err(Error::Unreadable { path, cause }))
+                (path.is_dir() || is_media(&path)).then_some(Err(Error::Unreadable { path, cause }))
             }
         })
         .collect()

@@ -1,12 +1,13 @@
 //! Language identification: the decoder's first token names the language.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use otolith_nn::{Cpu, HostMatrix, Loader, Memory, Node, TokenTree, log_sum_exp};
 use rayon::prelude::*;
 
 use super::config::{Config, Controls};
-use super::network::{FRAME, Network, WINDOW_FRAMES};
+use super::network::{FRAME, Network, RATE, WINDOW_FRAMES};
 use crate::folder::{self, Checked, Error};
 use crate::{Task, batch};
 
@@ -43,15 +44,6 @@ pub(super) fn identify(
     identities.collect()
 }
 
-/// How many frames of silence follow a clip.
-#[derive(Clone, Copy, Debug)]
-pub enum Padding {
-    /// A second, which makes the cost follow the clip's length.
-    Short = 50,
-    /// Eight seconds, which is as accurate as the 30 s of training.
-    Long = 400,
-}
-
 /// A Whisper model that only identifies languages.
 pub struct LanguageIdentifier {
     network: Network,
@@ -73,10 +65,11 @@ impl LanguageIdentifier {
         self.controls.languages.iter().map(|(code, _)| code.clone()).collect()
     }
 
-    /// Identifies clips at 16 kHz.
-    pub fn identify(&self, clips: &[&[f32]], task: &Task, padding: Padding) -> Vec<Identity> {
+    /// Identifies clips at 16 kHz, each followed by silence, up to the 30 s of training. Less is cheaper.
+    pub fn identify(&self, clips: &[&[f32]], task: &Task, padding: Duration) -> Vec<Identity> {
+        let padding = (padding.as_secs_f32().min(30.0) * RATE as f32) as usize / FRAME;
         let frames: Vec<_> =
-            clips.iter().map(|clip| (clip.len() / FRAME + padding as usize).min(WINDOW_FRAMES)).collect();
+            clips.iter().map(|clip| (clip.len() / FRAME + padding).clamp(1, WINDOW_FRAMES)).collect();
         let batches = batch::share_out(&frames).into_par_iter().with_max_len(1).flat_map_iter(|members| {
             let memories = self
                 .network

@@ -16,7 +16,7 @@ use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
 use self::config::{Config, Controls};
-pub use self::language::{Identity, LanguageIdentifier, Padding};
+pub use self::language::{Identity, LanguageIdentifier};
 use self::network::{FRAME, Network, RATE, WINDOW_FRAMES};
 use self::search::{Decoding, Sequence};
 use crate::folder::{self, Checked, Error};

@@ -66,11 +66,15 @@ mod tests {
 
     #[test]
     fn tokens_keep_their_order_and_leave_out_the_silence_before_them() {
-        let attention: [&[f32]; 3] = [
-            &[0.01, 0.9, 0.8, 0.0, 0.0, 0.0, 0.3, 0.0],
-            &[0.0, 0.0, 0.0, 0.01, 0.7, 0.9, 0.0, 0.0],
-            &[0.0, 0.2, 0.0, 0.0, 0.0, 0.0, 0.6, 0.9],
-        ];
-        assert_eq!(align(&attention), [1..3, 4..6, 6..8]);
+        // Each token also looks at frame 0, where the decoder rests.
+        let rows = [20..30, 50..60, 60..80].map(|sound: Range<usize>| {
+            (0..80)
+                .map(|frame| if frame == 0 || sound.contains(&frame) { 0.5 } else { 0.001 })
+                .collect::<Vec<_>>()
+        });
+        let spans = align(&rows.each_ref().map(Vec::as_slice));
+        for (span, start) in spans.iter().zip([20, 50, 60]) {
+            assert!((start - LEAD - 1..=start).contains(&span.start) && span.end >= start + 10, "{spans:?}");
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Whisper, in each form, against transformers and against itself in a batch.
 
+use std::time::Duration;
+
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -91,7 +93,7 @@ fn languages_match_transformers() {
     for form in exact_forms() {
         let identifier = LanguageIdentifier::load(loader(&fixture(NAME), &form)).unwrap();
         assert_eq!(identifier.languages(), LANGUAGES.map(Into::into));
-        let identify = |task| identifier.identify(&[&clip()], &task, true).remove(0);
+        let identify = |task| identifier.identify(&[&clip()], &task, Duration::from_secs(30)).remove(0);
         let (free, limited) = (identify(Task::default()), identify(among(&["de", "zh"])).log_probabilities);
         assert_close(&free.log_probabilities, &oracle(NAME, "languages"), 5e-5, &form);
         assert_close(&[free.no_speech], &oracle(NAME, "no_speech"), 1e-4, &form);
@@ -104,10 +106,10 @@ fn a_quick_identification_does_not_depend_on_the_batch() {
     let (speech, task) = (clip(), Task::default());
     let clips = [speech.len(), 0, 1, 160, 9000].map(|end| &speech[..end]);
     let identifier = LanguageIdentifier::load(loader(&fixture(NAME), &F32)).unwrap();
-    for (clip, together) in clips.iter().zip(identifier.identify(&clips, &task, false)) {
+    for (clip, together) in clips.iter().zip(identifier.identify(&clips, &task, Duration::from_secs(1))) {
         assert_eq!(
             together.log_probabilities,
-            identifier.identify(&[clip], &task, false)[0].log_probabilities
+            identifier.identify(&[clip], &task, Duration::from_secs(1))[0].log_probabilities
         );
     }
 }

@@ -158,3 +158,28 @@ pub(super) fn runs(phrases: &[Scores], penalty: f32) -> Vec<Range<usize>> {
         .map(|(start, end)| *start..*end)
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_are_the_best_of_all_paths() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..200 {
+            let phrases: Vec<_> =
+                (0..5).map(|_| Scores((0..3).map(|_| -8.0 * random.f32()).collect())).collect();
+            let penalty = 6.0 * random.f32();
+            let total = |path: &[usize]| {
+                let changes = path.array_windows().filter(|[a, b]| a != b).count();
+                path.iter().zip(&phrases).map(|(language, scores)| scores.0[*language]).sum::<f32>()
+                    - penalty * changes as f32
+            };
+            let paths = (0..3usize.pow(5))
+                .map(|code| (0..5).map(|place| code / 3usize.pow(place) % 3).collect::<Vec<_>>());
+            let best = paths.max_by(|a, b| total(a).total_cmp(&total(b))).unwrap();
+            let lengths: Vec<_> = runs(&phrases, penalty).iter().map(Range::len).collect();
+            assert_eq!(lengths, best.chunk_by(|a, b| a == b).map(<[usize]>::len).collect::<Vec<_>>());
+        }
+    }
+}

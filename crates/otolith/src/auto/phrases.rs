@@ -41,3 +41,20 @@ pub(super) fn phrases(clip: &[f32], rate: u32) -> Vec<Range<usize>> {
     }
     phrases
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_of_50_ms_parts_two_phrases_and_silence_is_no_phrase() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut noise = |samples: usize, level: f32| {
+            (0..samples).map(|_| level * (random.f32() - 0.5)).collect::<Vec<_>>()
+        };
+        let clip = [noise(40_000, 0.5), noise(800, 0.005), noise(32_000, 0.5), noise(32_000, 0.0)].concat();
+        let found = phrases(&clip, 16_000);
+        assert_eq!((found.len(), found[0].start, found[1].end), (2, 0, clip.len()));
+        assert!((40_000..40_800).contains(&found[0].end), "{found:?}");
+    }
+}

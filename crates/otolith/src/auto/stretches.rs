@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
-use otolith_models::{Heard, LanguageIdentifier, Padding, Recognizer, Task};
+use otolith_models::{Heard, LanguageIdentifier, Recognizer, Task};
 use otolith_text::Word;
 
 use super::evidence::{self, Scores, confidence, fits_alphabet, spelled_language};
@@ -24,6 +25,10 @@ const FLUENT: f32 = 0.8;
 const SURE: f32 = 0.88;
 /// A stretch is not worth a large model if it is this likely to hold no speech.
 const NO_SPEECH: f32 = 0.6;
+
+/// The silence after a clip for a first opinion, and for a second, which is as good as with 30 s.
+const QUICK_PADDING: Duration = Duration::from_secs(1);
+const CLOSE_PADDING: Duration = Duration::from_secs(8);
 
 /// Whose words a stretch gets.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,7 +120,7 @@ impl<'a> Router<'a> {
             }
         }
         self.transcribe(&mut doubtful);
-        self.listen(doubtful.iter_mut(), Padding::Long);
+        self.listen(doubtful.iter_mut(), CLOSE_PADDING);
 
         let mut unheard = Vec::new();
         for mut stretch in self.regroup(&doubtful, &penalties) {
@@ -133,7 +138,7 @@ impl<'a> Router<'a> {
         let unsure = settled.iter_mut().filter(|stretch| {
             stretch.confidence() < FLUENT || self.scores(stretch).lead(stretch.sound.best()) < CLEAR_LEAD
         });
-        self.listen(unsure, Padding::Long);
+        self.listen(unsure, CLOSE_PADDING);
         settled.sort_by_key(|stretch| (stretch.clip, stretch.span.start));
         settled.iter_mut().for_each(|stretch| self.decide(stretch));
         settled
@@ -198,7 +203,7 @@ impl<'a> Router<'a> {
                 parts.push((part, plain.is_some()));
             }
         }
-        self.listen(parts.iter_mut().filter(|(_, is_plain)| !is_plain).map(|(part, _)| part), Padding::Short);
+        self.listen(parts.iter_mut().filter(|(_, is_plain)| !is_plain).map(|(part, _)| part), QUICK_PADDING);
         parts.into_iter().map(|(part, _)| part).collect()
     }
 
@@ -223,7 +228,7 @@ impl<'a> Router<'a> {
     }
 
     /// Has the identifier hear the stretches.
-    fn listen<'s>(&self, stretches: impl Iterator<Item = &'s mut Stretch>, padding: Padding) {
+    fn listen<'s>(&self, stretches: impl Iterator<Item = &'s mut Stretch>, padding: Duration) {
         let mut unsure: Vec<_> = stretches.collect();
         let audio: Vec<_> = unsure.iter().map(|stretch| self.audio(stretch)).collect();
         for (stretch, identity) in unsure.iter_mut().zip(self.identifier.identify(&audio, self.task, padding))
