@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use otolith_models::{Recognizer, Task};
+use otolith_models::{Recognizer, Task, Whisper};
 use otolith_nn::{Form, Loader, Precision};
 
 use crate::{Error, store};
@@ -43,7 +43,16 @@ impl Models {
     /// A recogniser that can do the task.
     pub fn recognizer(&self, name: &str, task: &Task) -> Result<Box<dyn Recognizer>, Error> {
         let model = self.load(name, otolith_models::load)?;
-        model.check(task).map_err(|reason| Error::Options(format!("{name} {reason}")))?;
-        Ok(model)
+        check(name, &*model, task).map(|()| model)
     }
+
+    /// The same, of the Whisper family.
+    pub fn whisper(&self, name: &str, task: &Task) -> Result<Whisper, Error> {
+        let model = self.load(name, Whisper::load)?;
+        check(name, &model, task).map(|()| model)
+    }
+}
+
+fn check(name: &str, model: &dyn Recognizer, task: &Task) -> Result<(), Error> {
+    model.check(task).map_err(|reason| Error::Options(format!("{name} {reason}")))
 }

@@ -23,6 +23,9 @@ use crate::folder::{self, Checked, Error};
 use crate::{Heard, Recognizer, Task};
 
 const MAX_BEAM: usize = 32;
+/// Up to so many languages are tried, if they are within so many nats of the likeliest.
+const MAX_LANGUAGES: usize = 3;
+const CLOSE_CALL: f32 = 4.0;
 /// Clips are decoded together, so that the decoder's weights are read once for all, up to this
 /// many, and this many values of their keys and values.
 const MAX_GROUP: usize = 12;
@@ -33,6 +36,9 @@ const MAX_TOKEN_RATE: usize = 35;
 const COUNTABLE_REPEATS: usize = 2;
 /// When a clip has looped, it is decoded again with repeats limited to this.
 const MAX_REPEATS: usize = 4;
+
+/// Other evidence for a clip's language, in nats, given its index and the language's code.
+type Prior<'a> = &'a dyn Fn(usize, &str) -> f32;
 
 /// A Whisper model, with its features and its vocabulary.
 pub struct Whisper {
@@ -76,6 +82,25 @@ impl Whisper {
 
     /// The best tokens of each clip, for a task that has been [checked](Recognizer::check).
     pub fn decode(&self, clips: &[&[f32]], task: &Task) -> Vec<Decoded> {
+        self.decode_given(clips, task, &|_, _| 0.0)
+    }
+
+    /// [`Recognizer::recognize`], where `prior(clip, code)` is added to the model's own log-probability of each language.
+    pub fn recognize_given(&self, clips: &[&[f32]], task: &Task, prior: Prior) -> Vec<Heard> {
+        let heard = self.decode_given(clips, task, prior).into_iter().map(
+            |Decoded { tokens, language, no_speech, looped }| {
+                let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
+                Heard {
+                    overwhelmed: looped || first_repeat(&ids(&tokens), COUNTABLE_REPEATS + 1).is_some(),
+                    no_speech,
+                    ..Heard::in_language(words, &language)
+                }
+            },
+        );
+        heard.collect()
+    }
+
+    fn decode_given(&self, clips: &[&[f32]], task: &Task, prior: Prior) -> Vec<Decoded> {
         let prompt = self.prompt(task).expect("the task was checked");
         let mut order: Vec<_> = (0..clips.len()).filter(|clip| clips[*clip].len() >= FRAME).collect();
         // Clips of like length end together.
@@ -84,46 +109,69 @@ impl Whisper {
         let groups = order.len().div_ceil((MAX_GROUP_VALUES / values).clamp(1, MAX_GROUP));
         let mut results = vec![Decoded::default(); clips.len()];
         for group in order.chunks(order.len().div_ceil(groups.max(1)).max(1)) {
-            let decoded =
-                self.decode_group(&group.iter().map(|clip| clips[*clip]).collect::<Vec<_>>(), task, &prompt);
+            let decoded = self.decode_group(
+                &group.iter().map(|clip| clips[*clip]).collect::<Vec<_>>(),
+                task,
+                &prompt,
+                &|clip, code| prior(group[clip], code),
+            );
             group.iter().zip(decoded).for_each(|(clip, decoded)| results[*clip] = decoded);
         }
         results
     }
 
-    fn decode_group(&self, clips: &[&[f32]], task: &Task, prompt: &[u32]) -> Vec<Decoded> {
+    fn decode_group(&self, clips: &[&[f32]], task: &Task, prompt: &[u32], prior: Prior) -> Vec<Decoded> {
         let controls = &self.controls;
         let memories: Vec<_> = clips
             .par_iter()
             .with_max_len(1)
             .flat_map_iter(|clip| self.network.listen(&[(clip, WINDOW_FRAMES)]))
             .collect();
-        let (mut results, mut sequences) = (Vec::new(), Vec::new());
+        let (mut results, mut candidates, mut sequences) = (Vec::new(), Vec::new(), Vec::new());
         for (memory, identity) in
             language::identify(&self.network, controls, &memories, task).into_iter().enumerate()
         {
-            let likeliest =
-                controls.languages.iter().zip(identity.log_probabilities).max_by(|a, b| a.1.total_cmp(&b.1));
-            let mut opening = [prompt, &[controls.start]].concat();
-            if let Some(((_, token), _)) = likeliest {
-                opening
-                    .extend([*token, if task.translate { controls.translate } else { controls.transcribe }]);
+            let scores = controls.languages.iter().zip(identity.log_probabilities);
+            let mut ranked: Vec<_> =
+                scores.map(|(language, log)| (Some(language), log + prior(memory, &language.0))).collect();
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked.extend(ranked.is_empty().then_some((None, 0.0)));
+            for (language, score) in
+                ranked.iter().take(MAX_LANGUAGES).filter(|(_, score)| *score >= ranked[0].1 - CLOSE_CALL)
+            {
+                let mut opening = [prompt, &[controls.start]].concat();
+                if let Some((_, token)) = language {
+                    opening.extend([
+                        *token,
+                        if task.translate { controls.translate } else { controls.transcribe },
+                    ]);
+                }
+                opening.push(controls.no_timestamps);
+                candidates.push((language.map_or_else(|| "en".into(), |(code, _)| code.clone()), *score));
+                sequences.push(Sequence {
+                    memory,
+                    frames: (clips[memory].len() / FRAME).min(WINDOW_FRAMES),
+                    opening,
+                });
             }
-            opening.push(controls.no_timestamps);
-            let language = Some(likeliest.map_or_else(|| "en".into(), |((code, _), _)| code.clone()));
-            results.push(Decoded { language, no_speech: identity.no_speech, ..Decoded::default() });
-            sequences.push(Sequence {
-                memory,
-                frames: (clips[memory].len() / FRAME).min(WINDOW_FRAMES),
-                opening,
-            });
+            results.push(Decoded { no_speech: identity.no_speech, ..Decoded::default() });
         }
-        for (result, (tokens, ended)) in
-            results.iter_mut().zip(self.search(&memories, &sequences, task.beam(), None))
+        // Where the language is a close call, the one in which the clip makes the likeliest text wins.
+        let searched = self.search(&memories, &sequences, task.beam(), None);
+        let mut winners: Vec<Option<(f32, Sequence)>> = clips.iter().map(|_| None).collect();
+        for ((sequence, (language, score)), (tokens, ended)) in
+            sequences.into_iter().zip(candidates).zip(searched)
         {
-            (result.tokens, result.looped) = (tokens, !ended);
+            let text: f32 = tokens.iter().map(|token| token.probability.ln()).sum();
+            let (total, clip) =
+                (if ended && !tokens.is_empty() { score + text } else { f32::NEG_INFINITY }, sequence.memory);
+            if winners[clip].as_ref().is_none_or(|(best, _)| total > *best) {
+                results[clip] = Decoded { tokens, language: Some(language), looped: !ended, ..results[clip] };
+                winners[clip] = Some((total, sequence));
+            }
         }
-        sequences.retain(|sequence| results[sequence.memory].looped);
+        let sequences = winners.into_iter().flatten().map(|(_, sequence)| sequence);
+        let sequences: Vec<_> = sequences.filter(|sequence| results[sequence.memory].looped).collect();
         let again =
             self.search(&memories, &sequences, task.beam().max(3), Some(&mut RepeatLimit(MAX_REPEATS)));
         for (sequence, (mut tokens, ended)) in sequences.iter().zip(again) {
@@ -223,16 +271,7 @@ impl Recognizer for Whisper {
     }
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
-        let heard =
-            self.decode(clips, task).into_iter().map(|Decoded { tokens, language, no_speech, looped }| {
-                let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
-                Heard {
-                    overwhelmed: looped || first_repeat(&ids(&tokens), COUNTABLE_REPEATS + 1).is_some(),
-                    no_speech,
-                    ..Heard::in_language(words, &language)
-                }
-            });
-        heard.collect()
+        self.recognize_given(clips, task, &|_, _| 0.0)
     }
 }
 

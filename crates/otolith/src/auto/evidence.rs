@@ -106,6 +106,18 @@ impl Scores {
     }
 }
 
+/// A head start for the languages that most people speak, which settles close calls.
+pub(super) fn commonness(code: &str) -> f32 {
+    // Those with over 50 million speakers. Hindi sounds like Urdu, and has several times as many.
+    const WIDELY_SPOKEN: &str =
+        "am ar bn de en es fa fr gu ha id it ja jw kn ko mr pa pt ru sw ta te th tl tr ur vi zh";
+    match code {
+        "hi" => 2.5,
+        _ if WIDELY_SPOKEN.split(' ').any(|spoken| spoken == code) => 1.5,
+        _ => 0.0,
+    }
+}
+
 /// Which of Parakeet's languages the words read as, and whether that is clear.
 pub(super) fn spelled_language(words: &[Word], task: &Task) -> Option<(&'static str, bool)> {
     let allowed = SPELLINGS.iter().filter(|(code, _)| task.allows(code));

@@ -11,7 +11,7 @@ mod stretches;
 
 use std::sync::{Arc, OnceLock};
 
-use otolith_models::{Heard, LanguageIdentifier, PARAKEET_LANGUAGES, Recognizer, Task};
+use otolith_models::{Heard, LanguageIdentifier, PARAKEET_LANGUAGES, Recognizer, Task, Whisper};
 
 use self::stretches::{Route, Router};
 use crate::Error;
@@ -50,7 +50,7 @@ pub(crate) fn load(models: &Models, task: &Task) -> Result<Box<dyn Recognizer>, 
     }
     let fast_is_useful = languages.iter().any(|code| task.allows(code) && suits_fast(code));
     let fast = fast_is_useful.then(|| models.recognizer(FAST, &Task::default())).transpose()?;
-    let model = if fast_is_useful { OnceLock::new() } else { Ok(models.recognizer(general, task)?).into() };
+    let model = if fast_is_useful { OnceLock::new() } else { Ok(models.whisper(general, task)?).into() };
     let general = Deferred { models: models.clone(), name: general, model };
     Ok(Box::new(Auto { identifier, languages, fast, general }))
 }
@@ -72,7 +72,7 @@ struct Auto {
 struct Deferred {
     models: Models,
     name: &'static str,
-    model: OnceLock<Result<Box<dyn Recognizer>, Arc<Unavailable>>>,
+    model: OnceLock<Result<Whisper, Arc<Unavailable>>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -83,10 +83,10 @@ struct Unavailable {
 }
 
 impl Deferred {
-    fn get(&self, task: &Task) -> Result<&dyn Recognizer, Arc<Unavailable>> {
+    fn get(&self, task: &Task) -> Result<&Whisper, Arc<Unavailable>> {
         let load = || {
             self.models
-                .recognizer(self.name, task)
+                .whisper(self.name, task)
                 .map_err(|cause| Arc::new(Unavailable { name: self.name, cause }))
         };
         // On a thread outside the pool: a worker would take up other jobs meanwhile, which wait for this.
@@ -95,7 +95,7 @@ impl Deferred {
                 scope.spawn(load).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             })
         };
-        self.model.get_or_init(load_apart).as_deref().map_err(Arc::clone)
+        self.model.get_or_init(load_apart).as_ref().map_err(Arc::clone)
     }
 }
 
@@ -125,8 +125,9 @@ impl Recognizer for Auto {
         let mut hard: Vec<_> = stretches.iter_mut().filter(|stretch| stretch.route != Route::Fast).collect();
         match (!hard.is_empty()).then(|| self.general.get(task)) {
             Some(Ok(model)) => {
-                let heard = model
-                    .recognize(&hard.iter().map(|stretch| router.audio(stretch)).collect::<Vec<_>>(), task);
+                let audio: Vec<_> = hard.iter().map(|stretch| router.audio(stretch)).collect();
+                let priors: Vec<_> = hard.iter().map(|stretch| router.prior(stretch)).collect();
+                let heard = model.recognize_given(&audio, task, &|clip, code| priors[clip](code));
                 hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
             }
             Some(Err(error)) => {

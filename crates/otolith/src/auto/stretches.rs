@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use otolith_audio::harmonicity;
 use otolith_models::{Heard, LanguageIdentifier, Recognizer, Task};
 use otolith_text::Word;
 
-use super::evidence::{self, Scores, confidence, fits_alphabet, spelled_language};
+use super::evidence::{self, Scores, commonness, confidence, fits_alphabet, spelled_language};
 use super::phrases::phrases;
 use super::{RATE, fast_can};
 
@@ -25,6 +26,8 @@ const FLUENT: f32 = 0.8;
 const SURE: f32 = 0.88;
 /// A stretch is not worth a large model if it is this likely to hold no speech.
 const NO_SPEECH: f32 = 0.6;
+/// Unless its harmonics are as clear as this.
+const VOICED: f32 = 0.8;
 
 /// The silence after a clip for a first opinion, and for a second, which is as good as with 30 s.
 const QUICK_PADDING: Duration = Duration::from_secs(1);
@@ -98,6 +101,20 @@ impl<'a> Router<'a> {
         &self.clips[stretch.clip][stretch.span.clone()]
     }
 
+    /// What is known of a stretch's language, to add to the large model's opinion, which alone
+    /// mistakes short clips. The small models count for half.
+    pub fn prior(&self, stretch: &Stretch) -> impl Fn(&str) -> f32 + use<'a> {
+        let (Scores(scores), languages) = (self.scores(stretch), self.languages);
+        let least = scores.iter().copied().filter(|score| score.is_finite()).fold(0.0, f32::min);
+        move |code| {
+            let own = languages
+                .iter()
+                .position(|known| **known == *code)
+                .map_or(least, |language| scores[language]);
+            own / 2.0 + 2.0 * commonness(code)
+        }
+    }
+
     /// The stretches of every clip, in order.
     pub fn divide(&self) -> Vec<Stretch> {
         let wholes = self.clips.iter().enumerate().filter(|(_, audio)| !audio.is_empty());
@@ -146,7 +163,9 @@ impl<'a> Router<'a> {
 
     fn decide(&self, stretch: &mut Stretch) {
         let is_fast = |language: usize| fast_can(self.task, &self.languages[language]);
-        let (sound, language) = (stretch.sound.best(), self.scores(stretch).best());
+        let mut scores = self.scores(stretch);
+        scores.add(&Scores(self.languages.iter().map(|code| commonness(code)).collect()));
+        let (sound, language) = (stretch.sound.best(), scores.best());
         // Parakeet is unsure in noise too. That is no reason to doubt a language that is clear.
         let is_noisy = stretch.confidence() < FLUENT
             && (stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty());
@@ -154,7 +173,12 @@ impl<'a> Router<'a> {
         stretch.route = match (is_fast(language), is_fast(sound)) {
             _ if self.fast.is_none() => Route::General,
             (true, _) if fits_alphabet(&stretch.heard.words, &self.languages[language]) => Route::Fast,
-            _ if stretch.no_speech >= NO_SPEECH && stretch.confidence() < COVERED => Route::Nowhere,
+            _ if stretch.no_speech >= NO_SPEECH
+                && stretch.confidence() < COVERED
+                && harmonicity(self.audio(stretch), RATE) < VOICED =>
+            {
+                Route::Nowhere
+            }
             (false, true) if is_noisy && fits_alphabet(&stretch.heard.words, &self.languages[sound]) => {
                 Route::Fast
             }

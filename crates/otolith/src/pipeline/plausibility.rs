@@ -16,6 +16,9 @@ const NEUTRAL_HARMONICITY: f32 = 0.72;
 /// If neither detector hears a voice, there is none.
 const LEAST_HARMONICITY: f32 = 0.68;
 const LEAST_VOICE: f32 = 0.75;
+/// A clear voice that rises this many decibels above its background is evidence in itself.
+const CLEAR_VOICE: f32 = 0.8;
+const CLEAN_RANGE: f32 = 22.0;
 /// Fewer words a second than this do not account for a clip's sound.
 const SPARSE_RATE: f32 = 1.5;
 /// A lone word stands this many decibels above the sound around it.
@@ -42,7 +45,14 @@ pub(super) fn is_speech(heard: &Heard, clip: &[f32], rate: u32) -> bool {
         - sparseness
         - 0.4 * heard.no_speech
         - if heard.overwhelmed { 0.4 } else { 0.0 };
-    evidence >= ENOUGH && (harmonicity >= LEAST_HARMONICITY || voice_likelihood(sound, rate) >= LEAST_VOICE)
+    if evidence >= ENOUGH && harmonicity >= LEAST_HARMONICITY {
+        return true;
+    }
+    // The slower detector settles what is left.
+    let voice = voice_likelihood(sound, rate);
+    let is_clean = voice >= CLEAR_VOICE && dynamic_range(clip, rate) >= CLEAN_RANGE;
+    evidence + if is_clean { 0.5 } else { 0.0 } >= ENOUGH
+        && (harmonicity >= LEAST_HARMONICITY || voice >= LEAST_VOICE)
 }
 
 /// Asked about a breath or a rustle, a model may well offer a word or two. So words from a stretch
@@ -63,6 +73,16 @@ fn is_prominent(words: &[&Word], clip: &[f32], rate: u32) -> bool {
     prominence >= PROMINENCE
 }
 
+fn dynamic_range(clip: &[f32], rate: u32) -> f32 {
+    let levels = Levels::new(clip, rate).smoothed(4);
+    quantile(levels.iter().copied(), 0.9) - quantile(levels, 0.1)
+}
+
+/// A word's confidence is a product over its tokens, which are many in a long word of an Indic
+/// script. So each counts as it would for a word of ordinary length.
 fn mean_confidence(words: &[Word]) -> f32 {
-    words.iter().map(|word| word.confidence).sum::<f32>() / words.len().max(1) as f32
+    const ORDINARY_BYTES: f32 = 6.0;
+    let confidences =
+        words.iter().map(|word| word.confidence.powf((ORDINARY_BYTES / word.word.len() as f32).min(1.0)));
+    confidences.sum::<f32>() / words.len().max(1) as f32
 }
