@@ -14,6 +14,9 @@ use crate::{Buffer, Cpu, Matrix, PackedMatrix, Precision};
 /// Queries handled together; their scores stay in the first-level cache.
 const QUERY_BLOCK: usize = 2 * TILE_ROWS;
 
+/// From this many frames, attention is much of an int8 layer's work, and its keys are int8 too.
+const LONG_SEQUENCE: usize = 1024;
+
 /// Attention of each frame over all the frames of its sequence.
 #[derive(Clone, Copy, Debug)]
 pub struct SelfAttention<'a> {
@@ -73,7 +76,28 @@ impl SelfAttention<'_> {
 /// One head's `[frames, head width]` keys and values, packed for a layer of this precision.
 pub(crate) fn pack_head(cpu: Cpu, layer: Precision, keys: Matrix, values: Matrix) -> [PackedMatrix; 2] {
     let precision = SelfAttention::product_precision(cpu, layer);
-    [PackedMatrix::new(cpu, precision, keys, None), PackedMatrix::from_transposed(cpu, precision, values)]
+    let keys = if layer == Precision::Int8 && keys.rows() >= LONG_SEQUENCE {
+        PackedMatrix::new(cpu, layer, Matrix::new(&dispatch!(cpu, |_| centred(keys)), keys.columns()), None)
+    } else {
+        PackedMatrix::new(cpu, precision, keys, None)
+    };
+    [keys, PackedMatrix::from_transposed(cpu, precision, values)]
+}
+
+/// Keys less their mean, which would take up int8's range and which a softmax ignores.
+#[inline(always)]
+fn centred(keys: Matrix) -> Buffer {
+    let (mut sums, mut out) = (vec![0.0; keys.columns()], Buffer::zeroed(keys.rows() * keys.columns()));
+    for row in 0..keys.rows() {
+        sums.iter_mut().zip(keys.row(row)).for_each(|(sum, key)| *sum += key);
+    }
+    let share = (keys.rows() as f32).recip();
+    for (row, out) in out.chunks_exact_mut(keys.columns()).enumerate() {
+        for ((out, key), sum) in out.iter_mut().zip(keys.row(row)).zip(&sums) {
+            *out = key - sum * share;
+        }
+    }
+    out
 }
 
 pub(crate) struct Head<'a> {

@@ -29,7 +29,7 @@ const CLOSE_CALL: f32 = 4.0;
 /// Clips are decoded together, so that the decoder's weights are read once for all, up to this
 /// many, and this many values of their keys and values.
 const MAX_GROUP: usize = 12;
-const MAX_GROUP_VALUES: usize = 100_000_000;
+const MAX_GROUP_VALUES: usize = 240_000_000;
 /// The fastest speech in the costliest script takes fewer tokens than this in a second.
 const MAX_TOKEN_RATE: usize = 35;
 /// The decoder cannot be trusted to count repeats beyond this.

@@ -29,6 +29,7 @@ const NO_SPEECH: f32 = 0.6;
 /// Unless its harmonics are as clear as this.
 const VOICED: f32 = 0.8;
 
+const STRAY_WORDS: usize = 3;
 /// The silence after a clip for a first opinion, and for a second, which is as good as with 30 s.
 const QUICK_PADDING: Duration = Duration::from_secs(1);
 const CLOSE_PADDING: Duration = Duration::from_secs(8);
@@ -167,8 +168,10 @@ impl<'a> Router<'a> {
         scores.add(&Scores(self.languages.iter().map(|code| commonness(code)).collect()));
         let (sound, language) = (stretch.sound.best(), scores.best());
         // Parakeet is unsure in noise too. That is no reason to doubt a language that is clear.
-        let is_noisy = stretch.confidence() < FLUENT
-            && (stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty());
+        // Nor are a few stray words, which both models take for English, worth a large model.
+        let is_stray = &*self.languages[sound] == "en" && stretch.heard.words.len() <= STRAY_WORDS;
+        let is_clear = stretch.sound.lead(sound) >= CLEAR_LEAD || stretch.heard.words.is_empty() || is_stray;
+        let is_noisy = stretch.confidence() < FLUENT && is_clear;
         stretch.language = if is_fast(sound) && !is_fast(language) { sound } else { language };
         stretch.route = match (is_fast(language), is_fast(sound)) {
             _ if self.fast.is_none() => Route::General,

@@ -18,6 +18,8 @@ use super::squeeze::{Squeezed, Squeezer};
 const ROUNDS: usize = 4;
 /// A gap is heard again if it is at least this likely to hold a voice.
 const MIN_VOICE: f32 = 0.75;
+/// A model that pays for 30 s whatever it hears, and skips phrases rather than words, gets no shorter gap than this.
+const SHORTEST_PADDED_GAP: f32 = 1.3;
 
 /// A stretch of a window, ready for the model.
 struct Clip {
@@ -41,9 +43,8 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
             span,
             is_gap,
         });
-        let clips: Vec<_> = clips
-            .filter(|clip| !clip.is_gap || voice_likelihood(&clip.audio.samples, rate) >= MIN_VOICE)
-            .collect();
+        let clips: Vec<_> =
+            clips.filter(|clip| !clip.is_gap || is_worth_hearing(model, &clip.audio.samples)).collect();
         let heard =
             model.recognize(&clips.iter().map(|clip| &clip.audio.samples[..]).collect::<Vec<_>>(), task);
         let plausible: Vec<_> = clips
@@ -87,4 +88,9 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&[f32]]) ->
         }
     }
     results
+}
+
+fn is_worth_hearing(model: &dyn Recognizer, gap: &[f32]) -> bool {
+    let is_long_enough = !model.pads_clips() || gap.len() as f32 >= SHORTEST_PADDED_GAP * model.rate() as f32;
+    is_long_enough && voice_likelihood(gap, model.rate()) >= MIN_VOICE
 }
