@@ -23,7 +23,7 @@ use crate::folder::{self, Checked, Error};
 use crate::{Heard, Recognizer, Task};
 
 const MAX_BEAM: usize = 32;
-/// Up to so many languages are tried, if they are within so many nats of the likeliest.
+/// Given a prior, up to so many languages are tried, if they are within so many nats of the likeliest.
 const MAX_LANGUAGES: usize = 3;
 const CLOSE_CALL: f32 = 4.0;
 /// Clips are decoded together, so that the decoder's weights are read once for all, up to this
@@ -82,11 +82,12 @@ impl Whisper {
 
     /// The best tokens of each clip, for a task that has been [checked](Recognizer::check).
     pub fn decode(&self, clips: &[&[f32]], task: &Task) -> Vec<Decoded> {
-        self.decode_given(clips, task, &|_, _| 0.0)
+        self.decode_given(clips, task, None)
     }
 
-    /// [`Recognizer::recognize`], where `prior(clip, code)` is added to the model's own log-probability of each language.
-    pub fn recognize_given(&self, clips: &[&[f32]], task: &Task, prior: Prior) -> Vec<Heard> {
+    /// [`Recognizer::recognize`], where `prior(clip, code)` is added to the model's own
+    /// log-probability of each language, and close calls are settled by decoding each.
+    pub fn recognize_given(&self, clips: &[&[f32]], task: &Task, prior: Option<Prior>) -> Vec<Heard> {
         let heard = self.decode_given(clips, task, prior).into_iter().map(
             |Decoded { tokens, language, no_speech, looped }| {
                 let words = self.vocabulary.words(&tokens, FRAME as f64 / f64::from(RATE));
@@ -100,7 +101,7 @@ impl Whisper {
         heard.collect()
     }
 
-    fn decode_given(&self, clips: &[&[f32]], task: &Task, prior: Prior) -> Vec<Decoded> {
+    fn decode_given(&self, clips: &[&[f32]], task: &Task, prior: Option<Prior>) -> Vec<Decoded> {
         let prompt = self.prompt(task).expect("the task was checked");
         let mut order: Vec<_> = (0..clips.len()).filter(|clip| clips[*clip].len() >= FRAME).collect();
         // Clips of like length end together.
@@ -109,18 +110,25 @@ impl Whisper {
         let groups = order.len().div_ceil((MAX_GROUP_VALUES / values).clamp(1, MAX_GROUP));
         let mut results = vec![Decoded::default(); clips.len()];
         for group in order.chunks(order.len().div_ceil(groups.max(1)).max(1)) {
+            let of_member = |member: usize, code: &str| prior.map_or(0.0, |prior| prior(group[member], code));
             let decoded = self.decode_group(
                 &group.iter().map(|clip| clips[*clip]).collect::<Vec<_>>(),
                 task,
                 &prompt,
-                &|clip, code| prior(group[clip], code),
+                prior.and(Some(&of_member)),
             );
             group.iter().zip(decoded).for_each(|(clip, decoded)| results[*clip] = decoded);
         }
         results
     }
 
-    fn decode_group(&self, clips: &[&[f32]], task: &Task, prompt: &[u32], prior: Prior) -> Vec<Decoded> {
+    fn decode_group(
+        &self,
+        clips: &[&[f32]],
+        task: &Task,
+        prompt: &[u32],
+        prior: Option<Prior>,
+    ) -> Vec<Decoded> {
         let controls = &self.controls;
         let memories: Vec<_> = clips
             .par_iter()
@@ -132,12 +140,17 @@ impl Whisper {
             language::identify(&self.network, controls, &memories, task).into_iter().enumerate()
         {
             let scores = controls.languages.iter().zip(identity.log_probabilities);
-            let mut ranked: Vec<_> =
-                scores.map(|(language, log)| (Some(language), log + prior(memory, &language.0))).collect();
+            let mut ranked: Vec<_> = scores
+                .map(|(language, log)| {
+                    (Some(language), log + prior.map_or(0.0, |prior| prior(memory, &language.0)))
+                })
+                .collect();
             ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             ranked.extend(ranked.is_empty().then_some((None, 0.0)));
-            for (language, score) in
-                ranked.iter().take(MAX_LANGUAGES).filter(|(_, score)| *score >= ranked[0].1 - CLOSE_CALL)
+            for (language, score) in ranked
+                .iter()
+                .take(if prior.is_some() { MAX_LANGUAGES } else { 1 })
+                .filter(|(_, score)| *score >= ranked[0].1 - CLOSE_CALL)
             {
                 let mut opening = [prompt, &[controls.start]].concat();
                 if let Some((_, token)) = language {
@@ -271,7 +284,7 @@ impl Recognizer for Whisper {
     }
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
-        self.recognize_given(clips, task, &|_, _| 0.0)
+        self.recognize_given(clips, task, None)
     }
 }
 

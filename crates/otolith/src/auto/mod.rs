@@ -127,7 +127,7 @@ impl Recognizer for Auto {
             Some(Ok(model)) => {
                 let audio: Vec<_> = hard.iter().map(|stretch| router.audio(stretch)).collect();
                 let priors: Vec<_> = hard.iter().map(|stretch| router.prior(stretch)).collect();
-                let heard = model.recognize_given(&audio, task, &|clip, code| priors[clip](code));
+                let heard = model.recognize_given(&audio, task, Some(&|clip, code| priors[clip](code)));
                 hard.iter_mut().zip(heard).for_each(|(stretch, heard)| stretch.heard = heard);
             }
             Some(Err(error)) => {
