@@ -42,9 +42,21 @@ pub struct Args {
     #[arg(long, short, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     output: Option<PathBuf>,
 
-    /// Transcribe the channels as one, or each apart
+    /// Transcribe the channels as one, each apart, or as the microphones of an array
     #[arg(long, value_name = "MODE", default_value = "mix", value_parser = one_of(ChannelMode::ALL.map(|mode| (mode.name(), mode))))]
     channels: ChannelMode,
+
+    /// How many people talk. With --channels array they are separated, and may overlap; otherwise this is --diarize with a known count
+    #[arg(long, value_name = "N")]
+    speakers: Option<NonZeroUsize>,
+
+    /// Find how many people talk, and give every word a speaker
+    #[arg(long)]
+    diarize: bool,
+
+    /// What tells voices apart: a folder with Resemblyzer's pretrained.pt, or a recogniser as for --model
+    #[arg(long, value_name = "MODEL")]
+    speaker_model: Option<String>,
 
     #[command(flatten)]
     recognition: Recognition,
@@ -83,7 +95,14 @@ pub fn run(args: Args) -> Result<()> {
     let recordings: Vec<_> = found.into_iter().filter_map(report).collect();
     let mut failures = total - recordings.len();
 
-    let options = Options { channels: args.channels, nbest: args.nbest, ..args.recognition.options() };
+    let options = Options {
+        channels: args.channels,
+        speakers: args.speakers,
+        diarize: args.diarize,
+        speaker_model: args.speaker_model,
+        nbest: args.nbest,
+        ..args.recognition.options()
+    };
     // A language model that cannot be found is reported when it is loaded.
     let lm_files = options.lm.iter().flat_map(|path| lm::files(path).unwrap_or_default());
     let read: Vec<_> = args.inputs.into_iter().chain(options.hotwords.clone()).chain(lm_files).collect();
@@ -95,11 +114,18 @@ pub fn run(args: Args) -> Result<()> {
     let transcriber = recognition::load(options, args.quiet)?;
 
     let mut progress = Progress::start(&recordings, args.quiet);
-    let mut failed = HashSet::new();
+    let (mut failed, mut hinted) = (HashSet::new(), false);
     transcriber.run(recordings, |event| {
         match &event {
             Event::Progress { seconds } => {
                 progress.advance(*seconds);
+                return Ok(());
+            }
+            Event::Hint { recording, message } => {
+                if !args.quiet && !hinted {
+                    progress.suspend(|| console::note(format_args!("hint: {recording}: {message}")));
+                }
+                hinted = true;
                 return Ok(());
             }
             Event::Failed { recording, error } => {

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use otolith_array::FrontEnd;
 use otolith_text::Word;
 
 use crate::guide::{Guidance, Profile};
@@ -140,6 +141,8 @@ pub struct Heard {
     pub no_speech: f32,
     /// Why some of the clip could not be transcribed.
     pub failure: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// What the further talkers said, for a model of [several](Recognizer::talkers).
+    pub others: Vec<Heard>,
 }
 
 impl Heard {
@@ -173,6 +176,16 @@ pub trait Recognizer: Send + Sync {
     /// The seconds of the longest utterance that it was trained on, if that is known.
     fn longest_utterance(&self) -> Option<f64> {
         None
+    }
+
+    /// The front end that it was trained with, if it listens to a microphone array.
+    fn front_end(&self) -> Option<Arc<dyn FrontEnd>> {
+        None
+    }
+
+    /// How many transcripts it writes from one channel.
+    fn talkers(&self) -> usize {
+        1
     }
 
     /// From now on, keeps the encoder's output for every clip if it can, to hear the same clips again faster.

@@ -103,7 +103,7 @@ impl Transcript {
     /// use otolith::{Format, Segment, Transcript, Word};
     ///
     /// let words = vec![Word { word: "Hello.".into(), start: 0.4, end: 1.6, ..Word::default() }];
-    /// let hello = Segment { start: 0.4, end: 1.6, text: "Hello.".into(), language: None, channel: None, words };
+    /// let hello = Segment { start: 0.4, end: 1.6, text: "Hello.".into(), words, ..Segment::default() };
     /// let transcript = Transcript::new("call".into(), "call".into(), 2.0, vec![hello]);
     /// assert_eq!(transcript.render(Format::Kaldi), "call Hello.\n");
     /// assert_eq!(transcript.render(Format::Srt), "1\n00:00:00,400 --> 00:00:01,600\nHello.\n\n");
@@ -113,6 +113,7 @@ impl Transcript {
             id: self.id.clone(),
             recording: self.recording.as_ref().unwrap_or(&self.id).clone(),
             channels: self.segments.iter().filter_map(|segment| segment.channel).max().unwrap_or(1),
+            talkers: self.segments.iter().filter_map(|segment| segment.speaker).max(),
         };
         let (mut layout, mut text) = (layout(format), String::new());
         for segment in &self.segments {
@@ -162,10 +163,10 @@ impl<W: Write> Writer<W> {
     pub fn write(&mut self, event: &Event) -> io::Result<()> {
         let mut text = String::new();
         match (event, &self.heading) {
-            (Event::Start { id, recording, channels }, _) => {
+            (Event::Start { id, recording, channels, talkers }, _) => {
                 self.leave_unless(recording, &mut text);
-                self.heading =
-                    Some(Heading { id: id.clone(), recording: recording.clone(), channels: *channels });
+                let (id, recording) = (id.clone(), recording.clone());
+                self.heading = Some(Heading { id, recording, channels: *channels, talkers: *talkers });
             }
             (Event::Segment(segment), Some(heading)) => self.layout.segment(heading, segment, &mut text),
             (Event::NBest(lists), Some(_)) => self.layout.nbest(lists),
@@ -213,11 +214,17 @@ struct Heading {
     id: String,
     recording: String,
     channels: usize,
+    talkers: Option<usize>,
 }
 
 impl Heading {
     fn of(Alignment { id, recording, .. }: &Alignment) -> Self {
-        Self { id: id.clone(), recording: recording.as_ref().unwrap_or(id).clone(), channels: 1 }
+        Self {
+            id: id.clone(),
+            recording: recording.as_ref().unwrap_or(id).clone(),
+            channels: 1,
+            talkers: None,
+        }
     }
 
     /// The parts of a recording may overlap, so only a whole one is sure to arrive in time order.

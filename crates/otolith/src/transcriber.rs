@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, str::FromStr};
 
+use otolith_array::{Blind, FrontEnd, Method};
 use otolith_models::{Recognizer, Search, Task};
 use otolith_nn::{Cpu, Precision};
 
@@ -19,17 +20,20 @@ pub enum ChannelMode {
     Mix,
     /// Transcribe each by itself.
     Split,
+    /// Take them for the microphones of an array, and listen to each talker through all of them.
+    Array,
 }
 
 impl ChannelMode {
     /// Every mode.
-    pub const ALL: [Self; 2] = [Self::Mix, Self::Split];
+    pub const ALL: [Self; 3] = [Self::Mix, Self::Split, Self::Array];
 
     /// Its name in options.
     pub fn name(self) -> &'static str {
         match self {
             Self::Mix => "mix",
             Self::Split => "split",
+            Self::Array => "array",
         }
     }
 }
@@ -45,7 +49,9 @@ impl FromStr for ChannelMode {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let named = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
-        named.ok_or_else(|| Error::Options(format!("{name:?} is not a channel mode; choose mix or split")))
+        named.ok_or_else(|| {
+            Error::Options(format!("{name:?} is not a channel mode; choose mix, split or array"))
+        })
     }
 }
 
@@ -58,6 +64,13 @@ pub struct Options {
     pub precision: Option<Precision>,
     /// What to do with several channels.
     pub channels: ChannelMode,
+    /// How many people talk. An array, or a model of several talkers, separates them, so they may
+    /// overlap. Otherwise this is `diarize` with a known count.
+    pub speakers: Option<NonZeroUsize>,
+    /// Find how many people talk, and give every word a speaker.
+    pub diarize: bool,
+    /// What tells voices apart: a folder with Resemblyzer's encoder, or a recogniser, named as `model` is.
+    pub speaker_model: Option<String>,
     /// The language that is spoken, or those that may be. Empty for any that the model knows.
     pub languages: Vec<String>,
     /// Write English, whatever is spoken.
@@ -118,6 +131,7 @@ impl Transcriber {
             model,
             precision,
             channels,
+            speakers,
             languages,
             translate,
             prompt,
@@ -145,7 +159,9 @@ impl Transcriber {
             AUTO => auto::load(&models, &task)?,
             name => models.recognizer(name, &task)?,
         };
-        Ok(Self { model, settings: pipeline::Settings { channels, task } })
+        let front_end = choose_front_end(&*model, channels, speakers).map_err(Error::Options)?;
+        let channels = if front_end.is_some() { ChannelMode::Array } else { channels };
+        Ok(Self { model, settings: pipeline::Settings { channels, front_end, task } })
     }
 
     /// Transcribes an audio or video file.
@@ -186,10 +202,39 @@ impl Transcriber {
                 Event::Failed { error, .. } => {
                     return Err(Error::Recording { cause: error, partial: transcript.take().map(Box::new) });
                 }
-                Event::Start { .. } | Event::Progress { .. } => {}
+                Event::Start { .. } | Event::Hint { .. } | Event::Progress { .. } => {}
             }
             Ok(())
         })?;
         Ok(transcript.expect("a recording ends or fails"))
+    }
+}
+
+/// The model's own front end, or else the blind one for an array.
+fn choose_front_end(
+    model: &dyn Recognizer,
+    channels: ChannelMode,
+    speakers: Option<NonZeroUsize>,
+) -> Result<Option<Arc<dyn FrontEnd>>, String> {
+    let (own, speakers) = (model.front_end(), speakers.map(NonZeroUsize::get));
+    let fixed =
+        own.as_ref().map(|own| own.talkers()).or(Some(model.talkers()).filter(|talkers| *talkers > 1));
+    if let Some((fixed, asked)) = fixed.zip(speakers).filter(|(fixed, asked)| fixed != asked) {
+        return Err(format!(
+            "the model was trained for --speakers {fixed}, not {asked}; leave the option out"
+        ));
+    }
+    // A model of several talkers separates them by itself, from one stream.
+    let streams = speakers.filter(|_| fixed.is_none()).unwrap_or(1);
+    match (own, channels) {
+        (Some(_), ChannelMode::Split) => {
+            Err("the model listens to all microphones of an array at once; leave out --channels split".into())
+        }
+        (None, ChannelMode::Array) if streams > Blind::MAX_TALKERS => Err(format!(
+            "an array separates at most {} talkers, not {streams}; use --diarize in place of --speakers",
+            Blind::MAX_TALKERS
+        )),
+        (None, ChannelMode::Array) => Ok(Some(Arc::new(Blind::new(model.rate(), streams, Method::Auto)))),
+        (own, _) => Ok(own),
     }
 }

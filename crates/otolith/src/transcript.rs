@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use otolith_models::Alternative;
-use otolith_text::{Word, three_decimals};
-use serde::Serialize;
+use otolith_text::{Word, join_words, three_decimals};
+use serde::{Serialize, Serializer};
 
 /// A sentence, or a stretch of speech between pauses.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Segment {
     /// When its first word starts.
     #[serde(serialize_with = "three_decimals")]
@@ -23,8 +23,42 @@ pub struct Segment {
     /// The channel that it was heard on, counted from 1, when channels are transcribed apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<usize>,
+    /// Who spoke, counted from 1, when speakers are told apart.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_name")]
+    pub speaker: Option<usize>,
     /// Its words; never empty.
     pub words: Vec<Word>,
+}
+
+impl Segment {
+    /// `words` is not empty.
+    pub(crate) fn new(words: Vec<Word>, Label { channel, speaker }: Label) -> Self {
+        Self {
+            start: words[0].start,
+            end: words[words.len() - 1].end,
+            text: join_words(&words),
+            language: words[0].language.as_deref().map(String::from),
+            channel,
+            speaker,
+            words,
+        }
+    }
+
+    pub(crate) fn label(&self) -> Label {
+        Label { channel: self.channel, speaker: self.speaker }
+    }
+}
+
+/// Whose words these are. Both are counted from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Label {
+    pub channel: Option<usize>,
+    pub speaker: Option<usize>,
+}
+
+/// Readers of JSON expect a speaker to be a name.
+fn as_name<S: Serializer>(speaker: &Option<usize>, serializer: S) -> Result<S::Ok, S::Error> {
+    speaker.map(|number| number.to_string()).serialize(serializer)
 }
 
 /// The best results of the search of one clip.
@@ -39,6 +73,9 @@ pub struct NBest {
     /// As for a [`Segment`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<usize>,
+    /// The talker, when talkers are separated.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_name")]
+    pub speaker: Option<usize>,
     /// The best first.
     pub hypotheses: Vec<Alternative>,
 }
@@ -52,20 +89,20 @@ pub(crate) fn runs_on(before: &Word, after: &Word) -> bool {
 #[derive(Default)]
 pub(crate) struct RunningText {
     pub text: String,
-    /// The last word, and its channel.
-    last: Option<(Word, Option<usize>)>,
+    /// The last word, and whose it is.
+    last: Option<(Word, Label)>,
 }
 
 impl RunningText {
     pub fn push(&mut self, segment: &Segment) {
         let pair = self.last.as_ref().zip(segment.words.first());
         let joined =
-            pair.is_some_and(|((last, channel), next)| *channel == segment.channel && runs_on(last, next));
+            pair.is_some_and(|((last, label), next)| *label == segment.label() && runs_on(last, next));
         if !joined && !self.text.is_empty() {
             self.text.push(' ');
         }
         self.text += &segment.text;
-        self.last = segment.words.last().map(|word| (word.clone(), segment.channel));
+        self.last = segment.words.last().map(|word| (word.clone(), segment.label()));
     }
 }
 
@@ -122,6 +159,8 @@ pub enum Event {
         recording: String,
         /// How many channels are transcribed apart; 1 when they are mixed.
         channels: usize,
+        /// How many talkers are told apart, if any are. Some of them may say nothing.
+        talkers: Option<usize>,
     },
     /// The next segment in time, on any channel.
     Segment(Segment),
@@ -139,6 +178,13 @@ pub enum Event {
         recording: String,
         /// What went wrong.
         error: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// Other options would suit a recording better. This may come at any time.
+    Hint {
+        /// The id of the recording.
+        recording: String,
+        /// What was noticed, and what to try.
+        message: String,
     },
     /// More audio is done. This may come at any time.
     Progress {

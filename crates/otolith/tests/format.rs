@@ -21,12 +21,21 @@ fn segment(start: f64, text: &str, channel: Option<usize>) -> Segment {
             end += 0.3;
         }
     }
-    Segment { start, end, text: text.replace("| ", ""), language: Some("en".into()), channel, words }
+    Segment {
+        start,
+        end,
+        text: text.replace("| ", ""),
+        language: Some("en".into()),
+        channel,
+        speaker: None,
+        words,
+    }
 }
 
 fn part(id: &str, recording: &str, channels: usize, segments: Vec<Segment>) -> Vec<Event> {
     let duration = segments.iter().map(|segment| segment.end + 2.0).fold(1.0, f64::max);
-    let mut events = vec![Event::Start { id: id.into(), recording: recording.into(), channels }];
+    let mut events =
+        vec![Event::Start { id: id.into(), recording: recording.into(), channels, talkers: None }];
     events.extend(segments.into_iter().map(Event::Segment));
     events.push(Event::End { duration });
     events
@@ -248,7 +257,7 @@ fn unspaced(start: f64, language: &str, text: &str) -> Segment {
     });
     let words: Vec<_> = words.collect();
     let (end, text) = (words[words.len() - 1].end, text.replace('/', ""));
-    Segment { start, end, text, language: Some(language.into()), channel: None, words }
+    Segment { start, end, text, language: Some(language.into()), words, ..Segment::default() }
 }
 
 fn cue_texts(segments: Vec<Segment>) -> Vec<String> {

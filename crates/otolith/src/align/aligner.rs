@@ -14,7 +14,7 @@ use super::edges::Tightened;
 use super::{Alignment, Misfit};
 use crate::input::Source;
 use crate::loading::Models;
-use crate::{AUTO, ChannelMode, Error, Recording, Status, pipeline, store};
+use crate::{AUTO, Error, Recording, Status, pipeline, store};
 
 const DEFAULT_MODEL: &str = "parakeet";
 
@@ -80,7 +80,7 @@ impl Aligner {
         let languages = options.language.iter().map(|code| code.trim().to_lowercase()).collect();
         let task = Task { languages, beam: Some(NonZeroUsize::MIN), ..Task::default() };
         placer.recognizer().check(&task).map_err(|reason| refuse(&reason))?;
-        Ok(Self { placer, settings: pipeline::Settings { channels: ChannelMode::Mix, task } })
+        Ok(Self { placer, settings: pipeline::Settings { task, ..Default::default() } })
     }
 
     /// Aligns text with an audio or video file.
@@ -162,7 +162,7 @@ impl Aligner {
                     on_event(Event::Failed { id: recording.clone(), recording, error })?;
                 }
                 crate::Event::Progress { seconds } => on_event(Event::Progress { seconds })?,
-                crate::Event::NBest(_) => {}
+                crate::Event::NBest(_) | crate::Event::Hint { .. } => {}
             }
             Ok::<_, E>(())
         })?;

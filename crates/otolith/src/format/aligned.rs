@@ -25,6 +25,7 @@ pub(super) fn segments(
             text,
             language: alignment.language.clone(),
             channel: segment.channel,
+            speaker: None,
             words,
         })
     })

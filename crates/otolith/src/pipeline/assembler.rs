@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use otolith_text::{Word, join_words};
+use otolith_text::Word;
 
+use super::Label;
 use super::cutter::Place;
 use super::segments::first_length;
 use super::source;
@@ -27,10 +28,10 @@ struct Part {
     failure: Option<source::Error>,
 }
 
-/// One channel of a part.
+/// One channel of a part, or one talker.
 #[derive(Default)]
 struct Track {
-    channel: Option<usize>,
+    label: Label,
     segments: VecDeque<Segment>,
     /// Words that the next window may change, or add to the segment of.
     unsettled: Vec<Word>,
@@ -38,10 +39,12 @@ struct Track {
 }
 
 impl Assembler {
-    /// Opens the next part, with a track for each of these channel labels.
-    pub fn start(&mut self, id: String, recording: String, channels: Vec<Option<usize>>) {
-        let start = Some(Event::Start { id, recording: recording.clone(), channels: channels.len() });
-        let tracks = channels.into_iter().map(|channel| Track { channel, ..Track::default() }).collect();
+    /// Opens the next part, with a track for each of these labels.
+    pub fn start(&mut self, id: String, recording: String, labels: Vec<Label>) {
+        let channels = labels.chunk_by(|a, b| a.channel == b.channel).count();
+        let talkers = labels.iter().filter_map(|label| label.speaker).max();
+        let start = Some(Event::Start { id, recording: recording.clone(), channels, talkers });
+        let tracks = labels.into_iter().map(|label| Track { label, ..Track::default() }).collect();
         self.parts.push_back(Part { start, tracks, nbest: None, duration: None, recording, failure: None });
     }
 
@@ -59,15 +62,7 @@ impl Assembler {
             if place.next < place.end && words.get(length).is_none_or(|next| next.end > place.next) {
                 break;
             }
-            let words: Vec<_> = words.drain(..length).collect();
-            track.segments.push_back(Segment {
-                start: words[0].start,
-                end: words[length - 1].end,
-                text: join_words(&words),
-                language: words[0].language.as_deref().map(String::from),
-                channel: track.channel,
-                words,
-            });
+            track.segments.push_back(Segment::new(words.drain(..length).collect(), track.label));
         }
         track.unsettled = words;
     }
@@ -75,11 +70,12 @@ impl Assembler {
     /// Adds the lists of a track's window, which are timed from its start.
     pub fn add_nbest(&mut self, part: usize, track: usize, place: Place, lists: Vec<NBest>) {
         let part = &mut self.parts[part - self.first];
-        let channel = part.tracks[track].channel;
+        let Label { channel, speaker } = part.tracks[track].label;
         let placed = |list: NBest| NBest {
             start: place.start + list.start,
             end: place.start + list.end,
             channel,
+            speaker,
             ..list
         };
         part.nbest.get_or_insert_default().extend(lists.into_iter().map(placed));

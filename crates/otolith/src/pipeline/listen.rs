@@ -85,6 +85,7 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&Window]) -
                     start: offset,
                     end,
                     channel: None,
+                    speaker: None,
                     hypotheses: alternatives,
                 });
             }

@@ -25,6 +25,7 @@ mod utterances;
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 
+use otolith_array::FrontEnd;
 use otolith_models::{Recognizer, Task};
 use otolith_text::Word;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -32,13 +33,17 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use self::assembler::Assembler;
 use self::cutter::{Cutting, Window};
 use self::queue::Queue;
+use crate::transcript::Label;
 use crate::{ChannelMode, Event, NBest, Recording};
 
 /// Seconds of audio in a batch, for each thread. More would barely speed the search up.
 const BATCH_SECONDS_PER_THREAD: usize = 80;
 
+#[derive(Default)]
 pub(crate) struct Settings {
     pub channels: ChannelMode,
+    /// What turns an array's channels into a stream for each talker.
+    pub front_end: Option<Arc<dyn FrontEnd>>,
     pub task: Task,
 }
 
@@ -47,7 +52,7 @@ enum Item {
     Start {
         id: String,
         recording: String,
-        channels: Vec<Option<usize>>,
+        tracks: Vec<Label>,
     },
     Window {
         part: usize,
@@ -96,7 +101,7 @@ pub(crate) fn run<E>(
     recordings: impl Iterator<Item = Recording> + Send + 'static,
     on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (rate, channels) = (model.rate(), settings.channels);
+    let (rate, channels, front_end) = (model.rate(), settings.channels, settings.front_end.clone());
     let cutting = Cutting { rate, full: model.pads_clips(), longest_whole: utterances::longest_whole(model) };
     let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
     // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
@@ -109,7 +114,7 @@ pub(crate) fn run<E>(
                 let size = item.window().map_or(0, |window| window.samples.len()) + rate as usize / 10;
                 queue.push(item, size)
             };
-            reader::read_all(recordings, channels, cutting, &mut send)
+            reader::read_all(recordings, channels, front_end, cutting, &mut send)
         }
     });
     recognize_all(model, settings, &queue, on_event)?;
@@ -162,7 +167,7 @@ fn report<E>(
     let mut results = results.into_iter();
     for item in items {
         match item {
-            Item::Start { id, recording, channels } => assembler.start(id, recording, channels),
+            Item::Start { id, recording, tracks } => assembler.start(id, recording, tracks),
             Item::Window { part, track, window: Window { place, .. } } => {
                 let Listened { words, nbest, failure } = results.next().expect("a result for each window");
                 if let Some(error) = failure {

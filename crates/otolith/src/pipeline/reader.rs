@@ -1,13 +1,15 @@
 //! Decodes each recording once, and feeds its parts and channels to cutters.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use otolith_array::FrontEnd;
 use otolith_audio::Channels;
 
-use super::Item;
 use super::cutter::{Cutter, Cutting};
 use super::queue::Closed;
 use super::source::{self, Audio};
+use super::{Item, Label};
 use crate::input::Part;
 use crate::{ChannelMode, Event, Recording};
 
@@ -19,6 +21,7 @@ type Send<'a> = &'a mut dyn FnMut(Item) -> Result<(), Closed>;
 pub(super) fn read_all(
     recordings: impl Iterator<Item = Recording>,
     mode: ChannelMode,
+    _front_end: Option<Arc<dyn FrontEnd>>,
     cutting: Cutting,
     send: Send,
 ) -> Result<(), Closed> {
@@ -126,8 +129,9 @@ impl Reader<'_> {
             None => 0..channels,
         };
         let labelled = self.mode == ChannelMode::Split || channels > 1;
-        let labels = listened.clone().map(|channel| labelled.then_some(channel + 1)).collect();
-        (self.send)(Item::Start { id: part.id.clone(), recording: recording.id.clone(), channels: labels })?;
+        let label = |channel| Label { channel: labelled.then_some(channel + 1), speaker: None };
+        let tracks = listened.clone().map(label).collect();
+        (self.send)(Item::Start { id: part.id.clone(), recording: recording.id.clone(), tracks })?;
         let span = self.sample(part.start)..part.end.map_or(u64::MAX, |end| self.sample(end));
         let tracks = listened.map(|channel| (channel, Cutter::new(self.cutting, span.start))).collect();
         self.open.push(OpenPart { number: self.started, id: part.id.clone(), span, tracks, length: 0 });

@@ -51,7 +51,7 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&Window]) -
             [word.start, word.end] = [word.start, word.end].map(|time| end.min(start + time));
             word
         }));
-        result.nbest.push(NBest { start, end, channel: None, hypotheses: heard.alternatives });
+        result.nbest.push(NBest { start, end, channel: None, speaker: None, hypotheses: heard.alternatives });
         result.failure = result.failure.take().or(heard.failure);
     }
     results

@@ -9,12 +9,11 @@ fn open(path: &Path, format: Option<Format>, ids: &[&str]) -> Output {
 }
 
 fn say(output: &mut Output, id: &str, text: Option<&str>) {
-    output.write(&Event::Start { id: id.into(), recording: id.into(), channels: 1 }).unwrap();
+    output.write(&Event::Start { id: id.into(), recording: id.into(), channels: 1, talkers: None }).unwrap();
     if let Some(text) = text {
         let words =
             vec![Word { word: text.into(), start: 0.0, end: 1.0, confidence: 1.0, ..Word::default() }];
-        let segment =
-            Segment { start: 0.0, end: 1.0, text: text.into(), language: None, channel: None, words };
+        let segment = Segment { start: 0.0, end: 1.0, text: text.into(), words, ..Segment::default() };
         output.write(&Event::Segment(segment)).unwrap();
     }
     output.write(&Event::End { duration: 1.0 }).unwrap();

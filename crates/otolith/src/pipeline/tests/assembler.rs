@@ -2,6 +2,7 @@ use super::*;
 use crate::Event;
 use crate::pipeline::assembler::Assembler;
 use crate::pipeline::cutter::Place;
+use crate::transcript::Label;
 
 fn ready(assembler: &mut Assembler) -> Vec<String> {
     let describe = |event| match event {
@@ -19,8 +20,8 @@ fn place(start: f64, end: f64) -> Place {
 #[test]
 fn a_part_waits_for_an_earlier_one_that_outlasts_it() {
     let mut assembler = Assembler::default();
-    assembler.start("long".into(), "talk".into(), vec![None]);
-    assembler.start("short".into(), "talk".into(), vec![None]);
+    assembler.start("long".into(), "talk".into(), vec![Label::default()]);
+    assembler.start("short".into(), "talk".into(), vec![Label::default()]);
     assembler.add(1, 0, place(2.0, 4.0), vec![word("Inner.", 1.0, 1.5)]);
     assembler.end(1, 2.0);
     assert_eq!(ready(&mut assembler), ["long"]);
@@ -33,7 +34,7 @@ fn a_part_waits_for_an_earlier_one_that_outlasts_it() {
 #[test]
 fn a_sentence_across_an_overlap_is_one_segment() {
     let mut assembler = Assembler::default();
-    assembler.start("a".into(), "a".into(), vec![None]);
+    assembler.start("a".into(), "a".into(), vec![Label::default()]);
     let words = vec![word("Done.", 1.0, 2.0), word("Not", 17.0, 17.9), word("yet", 18.5, 19.0)];
     assembler.add(0, 0, Place { start: 0.0, end: 22.0, next: 18.0 }, words);
     assert_eq!(ready(&mut assembler), ["a", "1 Done."]);
@@ -45,7 +46,11 @@ fn a_sentence_across_an_overlap_is_one_segment() {
 fn channels_come_out_in_time_order_however_their_windows_arrive() {
     for seed in 0..200 {
         let (mut random, mut assembler) = (Rng::with_seed(seed), Assembler::default());
-        assembler.start("a".into(), "a".into(), vec![Some(1), Some(2), Some(3)]);
+        assembler.start(
+            "a".into(),
+            "a".into(),
+            (1..=3).map(|channel| Label { channel: Some(channel), speaker: None }).collect(),
+        );
         let (mut reached, mut said, mut events) = ([0.0; 3], Vec::new(), Vec::new());
         for _ in 0..20 {
             let (track, seconds) = (random.usize(..3), f64::from(random.u8(10..25)));

@@ -2,17 +2,12 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{iter, thread};
 
-use otolith_models::Task;
 use rayon::prelude::*;
 
 use super::fake::Fake;
 use super::*;
 use crate::pipeline::{Settings, run};
-use crate::{ChannelMode, Event, Recording};
-
-fn settings() -> Settings {
-    Settings { channels: ChannelMode::Mix, task: Task::default() }
-}
+use crate::{Event, Recording};
 
 fn clip(id: usize) -> Recording {
     Recording::samples(id.to_string(), noise(&mut Rng::with_seed(0), 0.2, 0.5), RATE)
@@ -29,13 +24,13 @@ fn in_time<T: Send + 'static>(
 /// The events of a run, apart from progress.
 fn events(recordings: impl Iterator<Item = Recording> + Send + 'static) -> Vec<String> {
     let mut events = Vec::new();
-    let Ok(()) = run::<std::convert::Infallible>(&Fake, &settings(), recordings, |event| {
+    let Ok(()) = run::<std::convert::Infallible>(&Fake, &Settings::default(), recordings, |event| {
         events.extend(match event {
             Event::Start { id, .. } => Some(id),
             Event::Segment(segment) => Some(segment.text),
             Event::End { .. } => Some("end".into()),
             Event::Failed { recording, .. } => Some(format!("{recording} failed")),
-            Event::Progress { .. } | Event::NBest(_) => None,
+            Event::Progress { .. } | Event::NBest(_) | Event::Hint { .. } => None,
         });
         Ok(())
     });
@@ -53,7 +48,7 @@ fn events_keep_the_order_of_the_inputs() {
 fn an_error_from_the_caller_stops_an_endless_run() {
     let outcome = in_time(|| {
         let mut calls = 0;
-        let outcome = run(&Fake, &settings(), (0..).map(clip), |_| {
+        let outcome = run(&Fake, &Settings::default(), (0..).map(clip), |_| {
             calls += 1;
             if calls < 100 { Ok(()) } else { Err("enough") }
         });
@@ -66,7 +61,10 @@ fn an_error_from_the_caller_stops_an_endless_run() {
 fn a_stopped_run_does_not_wait_for_an_input_that_has_stalled() {
     let (_open, stalled) = mpsc::channel();
     let recordings = iter::once(clip(0)).chain(stalled);
-    assert_eq!(in_time(|| run(&Fake, &settings(), recordings, |_| Err("enough"))), Ok(Err("enough")));
+    assert_eq!(
+        in_time(|| run(&Fake, &Settings::default(), recordings, |_| Err("enough"))),
+        Ok(Err("enough"))
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use otolith_models::{Heard, Recognizer, Task};
 
 use super::*;
 use crate::pipeline::{Settings, run};
-use crate::{ChannelMode, Event, Recording};
+use crate::{Event, Recording};
 
 /// Keeps the clips that it is given, and writes a word for each that any check would drop.
 struct Recorder {
@@ -41,7 +41,7 @@ impl Recognizer for Recorder {
 /// The clips that a model gets. Checks that its word for each is kept.
 fn clips(audio: &[f32], rate: u32, longest: Option<f64>) -> Vec<Vec<f32>> {
     let (model, mut words) = (Recorder { longest, clips: Mutex::default() }, 0);
-    let settings = Settings { channels: ChannelMode::Mix, task: Task::default() };
+    let settings = Settings::default();
     let recordings = std::iter::once(Recording::samples("clip", audio, rate));
     let Ok(()) = run::<std::convert::Infallible>(&model, &settings, recordings, |event| {
         if let Event::Segment(segment) = event {
