@@ -18,6 +18,7 @@ mod sniff;
 mod stream;
 mod timeline;
 mod voice;
+mod write;
 
 pub use error::Error;
 pub use limits::{MAX_CHANNELS, SAMPLE_RATES};
@@ -26,6 +27,7 @@ pub use resample::resample;
 pub use sniff::{EXTENSIONS, looks_like_media};
 pub use stream::{AudioStream, Channels, read_mono};
 pub use voice::voice_likelihood;
+pub use write::{AudioFormat, AudioSpec, AudioWriter};
 
 /// Samples as `[channel][frame]`, with at least one channel and all of one length.
 type Block = Vec<Vec<f32>>;

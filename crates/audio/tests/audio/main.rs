@@ -7,3 +7,4 @@ mod headers;
 mod resampling;
 mod seeking;
 mod support;
+mod writing;
