@@ -10,6 +10,7 @@ mod downmix;
 mod error;
 pub mod features;
 mod input;
+mod joined;
 mod limits;
 mod memory;
 mod pitch;
@@ -21,6 +22,7 @@ mod voice;
 mod write;
 
 pub use error::Error;
+pub use joined::JoinedStream;
 pub use limits::{MAX_CHANNELS, SAMPLE_RATES};
 pub use pitch::harmonicity;
 pub use resample::resample;

@@ -1,8 +1,8 @@
-//! The audio behind an utterance: a file, or the output of a command.
+//! The audio behind an utterance: files, or the output of a command.
 
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use otolith_audio::{AudioStream, Channels};
+use otolith_audio::{AudioStream, Channels, JoinedStream};
 
 use crate::{AudioSource, Error, Span, Utterance};
 
@@ -18,34 +18,51 @@ pub(crate) const MAX_OVERSHOOT: f64 = 0.5;
 ///
 /// If the audio cannot be read, lacks the channel, or ends more than half a second before the span does.
 pub fn read_samples(utterance: &Utterance, rate: u32) -> Result<Vec<f32>, Error> {
-    let channels = utterance.channel.map_or(Channels::Mix, Channels::One);
+    Ok(read(utterance, rate, Channels::Mix)?.swap_remove(0))
+}
+
+/// Like [`read_samples`], but as `[channel][sample]`: every channel, or the one that the utterance names.
+///
+/// # Errors
+///
+/// As for [`read_samples`].
+pub fn read_channels(utterance: &Utterance, rate: u32) -> Result<Vec<Vec<f32>>, Error> {
+    read(utterance, rate, Channels::Split)
+}
+
+fn read(utterance: &Utterance, rate: u32, unless_named: Channels) -> Result<Vec<Vec<f32>>, Error> {
     let span = utterance.span.unwrap_or(Span::WHOLE);
     let position = |seconds: f64| (seconds * f64::from(rate)).round() as usize;
     let wanted = span.end.map_or(usize::MAX, |end| position(end).saturating_sub(position(span.start)));
 
-    let mut samples = Vec::new();
-    OpenAudio::open(&utterance.audio, rate, channels)?.read_from(position(span.start) as u64, |block| {
-        samples.extend(block.iter().take(wanted - samples.len()));
-        samples.len() < wanted
+    let audio =
+        OpenAudio::open(&utterance.audio, rate, utterance.channel.map_or(unless_named, Channels::One))?;
+    let mut channels = vec![Vec::new(); audio.stream.channels()];
+    audio.read_from(position(span.start) as u64, |block| {
+        for (samples, more) in channels.iter_mut().zip(block) {
+            samples.extend(more.iter().take(wanted - samples.len()));
+        }
+        channels[0].len() < wanted
     })?;
 
-    let starts_late = samples.is_empty() && span.start > 0.0 && wanted > 0;
-    let ends_late = span.end.is_some() && wanted - samples.len() > position(MAX_OVERSHOOT);
+    let length = channels[0].len();
+    let starts_late = length == 0 && span.start > 0.0 && wanted > 0;
+    let ends_late = span.end.is_some() && wanted - length > position(MAX_OVERSHOOT);
     if starts_late || ends_late {
         return Err(Error::PastTheEnd { id: utterance.id.clone(), span, audio: utterance.audio.clone() });
     }
-    Ok(samples)
+    Ok(channels)
 }
 
 /// A recording that is being read. Dropping it stops its command, if it has one.
 pub struct OpenAudio {
     /// The samples.
-    pub stream: AudioStream,
+    pub stream: JoinedStream,
     command: Option<Running>,
 }
 
 impl OpenAudio {
-    /// Opens a file, or **runs a command**, to deliver `channels` at `rate` hertz.
+    /// Opens files, or **runs a command**, to deliver `channels` at `rate` hertz.
     ///
     /// # Errors
     ///
@@ -53,6 +70,9 @@ impl OpenAudio {
     pub fn open(source: &AudioSource, rate: u32, channels: Channels) -> Result<Self, Error> {
         let (line, directory) = match source {
             AudioSource::File(path) => return Ok(AudioStream::open(path, rate, channels)?.into()),
+            AudioSource::Files(paths) => {
+                return Ok(Self { stream: JoinedStream::open(paths, rate, channels)?, command: None });
+            }
             AudioSource::Command { command, directory } => (command, directory),
         };
         let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
@@ -62,7 +82,7 @@ impl OpenAudio {
         let output = Box::new(child.stdout.take().expect("the output is piped"));
         let running = Running { child, line: line.clone() };
         match AudioStream::from_reader(&source.to_string(), output, rate, channels) {
-            Ok(stream) => Ok(Self { stream, command: Some(running) }),
+            Ok(stream) => Ok(Self { stream: stream.into(), command: Some(running) }),
             Err(error @ otolith_audio::Error::Empty { .. }) => running.wait().and(Err(error.into())),
             Err(error) => Err(error.into()),
         }
@@ -78,16 +98,16 @@ impl OpenAudio {
         self.command.map_or(Ok(()), Running::wait)
     }
 
-    /// Hands the first channel to `wants_more`, block by block from sample `start`, until it declines.
+    /// Hands `[channel][sample]` to `wants_more`, block by block from sample `start`, until it declines.
     pub(crate) fn read_from(
         mut self,
         start: u64,
-        mut wants_more: impl FnMut(&[f32]) -> bool,
+        mut wants_more: impl FnMut(&[Vec<f32>]) -> bool,
     ) -> Result<(), Error> {
         self.stream.skip_to(start)?;
         loop {
             match self.stream.next_block() {
-                Ok(Some(block)) if wants_more(&block[0]) => {}
+                Ok(Some(block)) if wants_more(&block) => {}
                 Ok(Some(_)) => return Ok(()),
                 Ok(None) => return self.finish(),
                 // A command's failure explains why its output is cut off.
@@ -99,7 +119,7 @@ impl OpenAudio {
 
 impl From<AudioStream> for OpenAudio {
     fn from(stream: AudioStream) -> Self {
-        Self { stream, command: None }
+        Self { stream: stream.into(), command: None }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::listing::Listing;
 use crate::measure::measure;
+use crate::utterance::talker_table;
 use crate::{Error, Problem, ProblemKind, Utterance};
 
 /// Not counting spaces. Read speech has 10 to 20 in alphabetic scripts.
@@ -21,7 +22,7 @@ pub struct Checked {
     pub problems: Vec<Problem>,
 }
 
-/// An utterance that has a transcript and readable audio.
+/// An utterance that has a transcript, or one for each talker, and readable audio.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
     /// As [`load`](crate::load) gives it.
@@ -30,6 +31,8 @@ pub struct Measured {
     pub seconds: f64,
     /// The recording's own samples per second.
     pub rate: u32,
+    /// How many channels [`read_channels`](crate::read_channels) gives.
+    pub channels: usize,
 }
 
 /// Finds every problem in a Kaldi data directory or a manifest, and measures the rest.
@@ -64,7 +67,13 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
         let text_problem = text_problem(&utterance, extent.as_ref().ok().map(|extent| extent.seconds));
         match (extent, text_problem) {
             (Ok(extent), None) => {
-                usable.push(Measured { utterance, seconds: extent.seconds, rate: extent.recording.rate });
+                let channels = utterance.channel.map_or(extent.recording.channels, |_| 1);
+                usable.push(Measured {
+                    utterance,
+                    seconds: extent.seconds,
+                    rate: extent.recording.rate,
+                    channels,
+                });
             }
             (extent, text_problem) => problems.extend(extent.err().into_iter().chain(text_problem)),
         }
@@ -73,11 +82,15 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
 }
 
 fn text_problem(utterance: &Utterance, seconds: Option<f64>) -> Option<Problem> {
-    let length = |text: &str| text.chars().filter(|character| !character.is_whitespace()).count();
-    let (kind, detail) = match (utterance.text.as_deref().map(length), seconds) {
-        (None, _) => (ProblemKind::MissingText, "it has no transcript".into()),
-        (Some(0), _) => (ProblemKind::EmptyText, "its transcript has no words".into()),
-        (Some(length), Some(seconds))
+    let length = |text: &String| text.chars().filter(|character| !character.is_whitespace()).count();
+    let lengths = || utterance.transcripts().iter().map(length);
+    let (kind, detail) = match (lengths().max(), lengths().position(|length| length == 0), seconds) {
+        (None, ..) => (ProblemKind::MissingText, "it has no transcript".into()),
+        (_, Some(talker), _) if !utterance.talker_texts.is_empty() => {
+            (ProblemKind::EmptyText, format!("its `{}` has no words", talker_table(talker)))
+        }
+        (_, Some(_), _) => (ProblemKind::EmptyText, "its transcript has no words".into()),
+        (Some(length), None, Some(seconds))
             if length as f64 > MAX_CHARACTERS_PER_SECOND * seconds.max(MIN_JUDGED_SECONDS) =>
         {
             let detail = format!("nobody says {length} characters in {seconds:.2} s; is it the right text?");

@@ -55,11 +55,11 @@ impl Format {
 pub fn export(path: &Path, output: &Path, format: Format, allow_commands: bool) -> Result<Report, Error> {
     let draft = Draft::new(output)?;
     let data = DataSet::read(path)?;
-    let files = || audio_files(&data.utterances, path);
+    let files = || single_files(&data.utterances, path);
     let extents = || extents(&data.utterances, allow_commands, path);
     match format {
         Format::Kaldi => kaldi::write(&data, data.utterances.iter().collect(), &draft.path()),
-        Format::Nemo => nemo::write(&data, &files()?, &extents()?, &draft.path()),
+        Format::Nemo => nemo::write(&data, &audio_files(&data.utterances, path)?, &extents()?, &draft.path()),
         Format::Lhotse => lhotse::write(&data, &extents()?, &draft.path()),
         Format::Csv => sheet::write(&data, &files()?, b',', &draft.path()),
         Format::Tsv => sheet::write(&data, &files()?, b'\t', &draft.path()),
@@ -68,16 +68,27 @@ pub fn export(path: &Path, output: &Path, format: Format, allow_commands: bool) 
     Ok(Report { written: vec![Written::new(output.into(), &data.utterances)], notes: data.notes })
 }
 
-fn audio_files(utterances: &[Utterance], path: &Path) -> Result<Vec<String>, Error> {
-    let file = |utterance: &Utterance| match &utterance.audio {
-        AudioSource::File(file) => relocate::file(file),
-        command => {
+/// The files of each utterance.
+fn audio_files(utterances: &[Utterance], path: &Path) -> Result<Vec<Vec<String>>, Error> {
+    let files = |utterance: &Utterance| match &utterance.audio {
+        command @ AudioSource::Command { .. } => {
             let problem =
                 format!("`{}` is {command}, which only the kaldi and lhotse formats can hold", utterance.id);
             Err(Error::unsuitable(path, problem))
         }
+        audio => audio.files().iter().map(|file| relocate::file(file)).collect(),
     };
-    utterances.iter().map(file).collect()
+    utterances.iter().map(files).collect()
+}
+
+fn single_files(utterances: &[Utterance], path: &Path) -> Result<Vec<String>, Error> {
+    if let Some(Utterance { id, .. }) = utterances.iter().find(|utterance| utterance.audio.files().len() > 1)
+    {
+        let problem =
+            format!("`{id}` is several files, which only the kaldi, nemo and lhotse formats can hold");
+        return Err(Error::unsuitable(path, problem));
+    }
+    Ok(audio_files(utterances, path)?.concat())
 }
 
 fn extents(utterances: &[Utterance], allow_commands: bool, path: &Path) -> Result<Vec<Extent>, Error> {

@@ -18,7 +18,7 @@ use crate::export::kaldi;
 use crate::naming::{self, Clip};
 use crate::output::{Draft, Report, Written};
 use crate::text_file::has_extension;
-use crate::{AudioSource, Error, is_data};
+use crate::{Error, is_data};
 
 /// LibriSpeech's transcripts lie this deep in the folder that its archives are unpacked into.
 const MAX_INDEX_DEPTH: usize = 5;
@@ -210,7 +210,7 @@ fn check_ids(data: &DataSet, source: &Path) -> Result<(), Error> {
 
 fn missing_audio(data: &DataSet) -> Option<String> {
     let mut missing = (data.utterances.iter().map(|utterance| &utterance.audio))
-        .filter(|audio| matches!(audio, AudioSource::File(path) if !path.is_file()));
+        .filter(|audio| audio.files().iter().any(|path| !path.is_file()));
     let first = missing.next()?;
     Some(format!("the audio of {} utterance(s) is missing, such as {first}", missing.count() + 1))
 }

@@ -7,11 +7,14 @@ use crate::listing::{Conflict, Listing};
 use crate::text_file::{
     Line, TextFile, check_unique, folder_of, has_extension, locate, needs_working_directory,
 };
+use crate::utterance::{MAX_TALKER_TEXTS, talker_table, talker_texts};
 use crate::{AudioSource, Error, ProblemKind, Span, Utterance};
 
 pub const WAV_SCP: &str = "wav.scp";
 /// The tables whose contents an [`Utterance`] holds.
 pub const TABLES: [&str; 6] = [WAV_SCP, "segments", "text", "utt2spk", "spk2utt", "utt2lang"];
+
+pub const QUOTES: [char; 2] = ['"', '\''];
 
 /// A line of a table. The value may be empty, and may hold spaces.
 pub struct Row<'a> {
@@ -72,7 +75,7 @@ pub fn list(scp: &Path) -> Result<Listing, Error> {
         cut_into_segments(&TextFile::read(&segments)?, &mut listing)?;
     }
 
-    let mut table = |name| -> Result<HashMap<String, String>, Error> {
+    let mut table = |name: &str| -> Result<HashMap<String, String>, Error> {
         let path = folder.join(name);
         if !path.is_file() {
             return Ok(HashMap::new());
@@ -81,13 +84,19 @@ pub fn list(scp: &Path) -> Result<Listing, Error> {
         Ok(listed_rows(&file, &mut listing).iter().map(|row| (row.id.into(), row.value.into())).collect())
     };
     let (mut texts, mut speakers, mut languages) = (table("text")?, table("utt2spk")?, table("utt2lang")?);
+    let talkers = (0..MAX_TALKER_TEXTS).map(|talker| table(&talker_table(talker)));
+    let mut talkers = talkers.collect::<Result<Vec<_>, _>>()?;
+    talkers.truncate(talkers.iter().rposition(|texts| !texts.is_empty()).map_or(0, |last| last + 1));
     for utterance in &mut listing.utterances {
         utterance.text = texts.remove(&utterance.id);
+        utterance.talker_texts =
+            talker_texts(talkers.iter_mut().map(|texts| texts.remove(&utterance.id)).collect());
         utterance.speaker = speakers.remove(&utterance.id).filter(|speaker| !speaker.is_empty());
         utterance.language = languages.remove(&utterance.id).filter(|language| !language.is_empty());
     }
-    listing.stray_texts = texts.into_keys().collect();
+    listing.stray_texts = talkers.into_iter().chain([texts]).flat_map(HashMap::into_keys).collect();
     listing.stray_texts.sort();
+    listing.stray_texts.dedup();
     Ok(listing)
 }
 
@@ -105,10 +114,35 @@ fn recording(row: &Row, folder: &Path) -> Result<Utterance, Error> {
 /// What the value of a line in an `.scp` file in `folder` points to, if anything.
 pub fn source(value: &str, folder: &Path) -> Option<AudioSource> {
     match value.strip_suffix('|').map(str::trim_end) {
-        None if !value.is_empty() => Some(AudioSource::File(locate(folder, Path::new(unquote(value))))),
+        None if !value.is_empty() => Some(files(value, folder)),
         Some(line) if !line.is_empty() => Some(command(line, folder)),
         _ => None,
     }
+}
+
+/// One path, which may hold spaces, or else ESPnet's columns of a path for each channel.
+fn files(value: &str, folder: &Path) -> AudioSource {
+    let whole = locate(folder, Path::new(unquote(value)));
+    let words = words(value);
+    if words.len() > 1 && !whole.exists() {
+        let columns: Vec<_> = words.iter().map(|word| locate(folder, Path::new(word))).collect();
+        if columns.iter().all(|path| has_extension(path, otolith_audio::EXTENSIONS) || path.is_file()) {
+            return AudioSource::Files(columns);
+        }
+    }
+    AudioSource::File(whole)
+}
+
+/// Splits at whitespace, except within a word that is quoted.
+fn words(mut rest: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    while !rest.is_empty() {
+        let quoted = QUOTES.iter().find_map(|&quote| rest.strip_prefix(quote)?.split_once(quote));
+        let (word, after) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        words.push(word);
+        rest = after.trim_start();
+    }
+    words
 }
 
 /// A command's paths are looked up like any other: from `folder`, then from the working directory.
@@ -122,7 +156,7 @@ pub fn command(line: &str, folder: &Path) -> AudioSource {
 }
 
 fn unquote(text: &str) -> &str {
-    ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+    QUOTES.iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
 /// Replaces the whole recordings in `listing` with their segments.

@@ -28,6 +28,7 @@ mod output;
 mod problem;
 mod relocate;
 mod sentences;
+mod sounds;
 mod split;
 mod text_file;
 mod transcripts;
@@ -35,7 +36,7 @@ mod utterance;
 
 use std::path::Path;
 
-pub use audio::{OpenAudio, read_samples};
+pub use audio::{OpenAudio, read_channels, read_samples};
 pub use check::{Checked, Measured, check};
 pub use error::Error;
 pub use export::{Format, export, kaldi::write_kaldi};
@@ -43,6 +44,7 @@ pub use import::{Layout, import};
 pub use output::{Draft, Report, Written};
 pub use problem::{Problem, ProblemKind, summarize};
 pub use sentences::read_sentences;
+pub use sounds::read_noises;
 pub use split::{SplitOptions, split};
 pub use text_file::read_text;
 pub use transcripts::{Transcript, load_hypotheses, load_references};

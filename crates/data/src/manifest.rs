@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::listing::Listing;
 use crate::naming::{self, Clip};
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension, locate};
+use crate::utterance::{MAX_TALKER_TEXTS, talker_table, talker_texts};
 use crate::{AudioSource, Error, Span, Utterance};
 
 /// The keys whose values an [`Utterance`] holds.
@@ -30,11 +32,13 @@ pub const KEYS: [&str; 12] = [
 pub struct Entry<'a> {
     pub line: Line<'a>,
     id: Option<String>,
-    audio: Option<PathBuf>,
+    /// One file, or one for each channel, or none.
+    audio: Vec<PathBuf>,
     offset: Option<f64>,
     duration: Option<f64>,
     channel: Option<usize>,
     pub text: Option<String>,
+    pub talker_texts: Vec<String>,
     pub predicted_text: Option<String>,
     pub speaker: Option<String>,
     language: Option<String>,
@@ -50,13 +54,14 @@ pub fn list(path: &Path) -> Result<Listing, Error> {
     let mut listing = Listing::default();
     listing.note_repeats(given_ids(&entries));
     let names = names(&entries)?;
-    let divided: HashSet<&PathBuf> =
-        entries.iter().filter(|entry| entry.offset.is_some()).flat_map(|entry| &entry.audio).collect();
+    let divided: HashSet<_> =
+        entries.iter().filter(|entry| entry.offset.is_some()).map(|entry| &entry.audio).collect();
 
     let utterance = |(entry, name): (&Entry, naming::Name)| {
-        let Some(audio) = &entry.audio else {
+        let audio = &entry.audio;
+        if audio.is_empty() {
             return Err(entry.line.error("there is no `audio_filepath`; add the path of the audio"));
-        };
+        }
         // A duration alone is a rounded note of the length: cutting there could lose the last word.
         let span = divided.contains(audio).then(|| {
             let start = entry.offset.unwrap_or(0.0);
@@ -66,10 +71,11 @@ pub fn list(path: &Path) -> Result<Listing, Error> {
         Ok(Utterance {
             id: name.utterance,
             recording: name.recording,
-            audio: AudioSource::File(locate(folder_of(path), audio)),
+            audio: AudioSource::of_files(audio.iter().map(|file| locate(folder_of(path), file)).collect()),
             span,
             channel: entry.channel,
             text: entry.text.clone(),
+            talker_texts: entry.talker_texts.clone(),
             speaker: entry.speaker.clone(),
             language: entry.language.clone(),
         })
@@ -112,7 +118,7 @@ fn given_ids<'a>(entries: &'a [Entry]) -> impl Iterator<Item = (&'a str, Line<'a
 pub fn names(entries: &[Entry]) -> Result<Vec<naming::Name>, Error> {
     let clips = entries.iter().map(|entry| {
         let id = entry.id.as_deref();
-        match entry.audio.as_deref().or(id.map(Path::new)) {
+        match entry.audio.first().map(PathBuf::as_path).or(id.map(Path::new)) {
             Some(file) => Ok(Clip { id, file, start: entry.offset.unwrap_or(0.0) }),
             None => Err(entry.line.error("there is no `audio_filepath` and no `id`; add one")),
         }
@@ -134,15 +140,24 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
     let seconds = |key: &str| filled(key)?.map(|value| line.seconds(key, &value)).transpose();
     // NeMo has no fixed key for this. Its option is `channel_selector`, for which "average" is the mix.
     let channel = filled("channel")?.or(filled("channel_selector")?).filter(|value| value != "average");
+    let audio = match object.get("audio_filepath") {
+        Some(list @ Value::Array(_)) => Vec::deserialize(list).map_err(|_| {
+            line.error(format!("`audio_filepath` is {list}; write a path, or a list of paths"))
+        })?,
+        _ => filled("audio_filepath")?.map(PathBuf::from).into_iter().collect(),
+    };
+    let talkers = if object.keys().any(|key| key.starts_with("text_spk")) { MAX_TALKER_TEXTS } else { 0 };
+    let talkers = (0..talkers).map(|talker| text(&talker_table(talker))).collect::<Result<_, _>>()?;
 
     Ok(Entry {
         line,
         id: filled("id")?.map(|id| naming::without_whitespace(&id)),
-        audio: filled("audio_filepath")?.map(PathBuf::from),
+        audio,
         offset: seconds("offset")?,
         duration: seconds("duration")?,
         channel: channel.map(|value| line.channel(&value)).transpose()?,
         text: text("text")?,
+        talker_texts: talker_texts(talkers),
         predicted_text: text("pred_text")?,
         speaker: filled("speaker")?.or(filled("speaker_id")?),
         language: filled("lang")?.or(filled("language")?).or(filled("source_lang")?),

@@ -52,7 +52,7 @@ pub fn measure(utterances: &[Utterance], allow_commands: bool) -> Vec<Result<Ext
 
 fn inspect(source: &AudioSource, allow_commands: bool) -> Result<Shape, Fault> {
     let shape = match source {
-        AudioSource::File(_) => shape(source, true),
+        AudioSource::File(_) | AudioSource::Files(_) => shape(source, true),
         // A pipe cannot seek, and its header is written before the length is known.
         AudioSource::Command { .. } if allow_commands => shape(source, false),
         AudioSource::Command { command, .. } => {
@@ -62,8 +62,8 @@ fn inspect(source: &AudioSource, allow_commands: bool) -> Result<Shape, Fault> {
         }
     };
     shape.map_err(|error| match error {
-        Error::Audio(otolith_audio::Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
-            (ProblemKind::MissingAudio, format!("{source} does not exist"))
+        Error::Audio(otolith_audio::Error::Io { name, cause }) if cause.kind() == io::ErrorKind::NotFound => {
+            (ProblemKind::MissingAudio, format!("{name} does not exist"))
         }
         error => (ProblemKind::UnreadableAudio, error.to_string()),
     })
@@ -78,7 +78,7 @@ fn shape(source: &AudioSource, use_header: bool) -> Result<Shape, Error> {
     let start = claimed.map_or(0, |seconds| ((seconds - TAIL) * per_second) as u64);
     let mut end = start;
     audio.read_from(start, |block| {
-        end += block.len() as u64;
+        end += block[0].len() as u64;
         true
     })?;
     if start > 0 && end == start {

@@ -45,11 +45,25 @@ pub fn scp_value(source: &AudioSource) -> Result<String, Error> {
             let needs_quotes = path.ends_with(|last: char| last == '|' || is_padding(last));
             Ok(if needs_quotes { format!("\"{path}\"") } else { path })
         }
+        AudioSource::Files(paths) => {
+            Ok(paths.iter().map(|path| column(path)).collect::<Result<Vec<_>, _>>()?.join(" "))
+        }
         AudioSource::Command { command: line, directory } => Ok(format!("{} |", command(line, directory)?)),
     }
 }
 
-/// The same for another `.scp` table in `folder`, which may point into an archive: `feats.ark:17`.
+/// One of several paths on a line.
+fn column(path: &Path) -> Result<String, Error> {
+    let text = file(path)?;
+    if !text.contains(is_padding) && !text.ends_with('|') {
+        return Ok(text);
+    }
+    let quote = kaldi::QUOTES.into_iter().find(|&quote| !text.contains(quote));
+    let quoted = quote.map(|quote| format!("{quote}{text}{quote}"));
+    quoted.ok_or_else(|| Error::unsuitable(path, "its path has spaces and both kinds of quote; rename it"))
+}
+
+/// Like [`scp_value`], for another `.scp` table in `folder`, which may point into an archive: `feats.ark:17`.
 pub fn other_scp_value(value: &str, folder: &Path) -> Result<String, Error> {
     let is_offset = |&colon: &usize| value[colon + 1..].parse::<u64>().is_ok();
     let (target, offset) = value.split_at(value.rfind(':').filter(is_offset).unwrap_or(value.len()));

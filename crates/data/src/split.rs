@@ -46,7 +46,11 @@ pub fn split(path: &Path, output: &Path, options: SplitOptions) -> Result<Report
     let mut speakers = by_speaker(&data.utterances, path)?;
     let mut report = Report { written: Vec::new(), notes: data.notes.clone() };
     report.notes.extend(data.lookalike_speakers());
-    if speakers.len() == data.utterances.len() {
+    if data.utterances.iter().any(|utterance| utterance.talker_texts.len() > 1) {
+        let note = "a mixture has one speaker's name but several voices, which may be in several parts; \
+                    split first, and mix each part";
+        report.notes.insert(note.into());
+    } else if speakers.len() == data.utterances.len() {
         report
             .notes
             .insert("each utterance has a speaker of its own, so a voice may be in several parts".into());

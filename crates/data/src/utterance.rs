@@ -3,11 +3,16 @@
 use std::fmt;
 use std::path::PathBuf;
 
+/// The most `text_spkN` tables or keys that are looked for.
+pub const MAX_TALKER_TEXTS: usize = 32;
+
 /// Where a recording's audio comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AudioSource {
     /// An audio file, which need not exist.
     File(PathBuf),
+    /// Several audio files that are the channels of one recording, such as one for each microphone.
+    Files(Vec<PathBuf>),
     /// A shell command that writes audio to its standard output.
     Command {
         /// The command line, without Kaldi's final `|`.
@@ -41,6 +46,8 @@ pub struct Utterance {
     pub channel: Option<usize>,
     /// The words as written in the data set.
     pub text: Option<String>,
+    /// Each talker's words where several speak at once, from `text_spk1`, `text_spk2` and so on.
+    pub talker_texts: Vec<String>,
     /// Who speaks.
     pub speaker: Option<String>,
     /// A language code, such as `en`.
@@ -53,7 +60,7 @@ impl Span {
 
 impl Utterance {
     /// A whole recording of which nothing more is known.
-    pub(crate) fn whole(id: &str, audio: AudioSource) -> Self {
+    pub fn whole(id: &str, audio: AudioSource) -> Self {
         Self {
             id: id.into(),
             recording: id.into(),
@@ -61,16 +68,51 @@ impl Utterance {
             span: None,
             channel: None,
             text: None,
+            talker_texts: Vec::new(),
             speaker: None,
             language: None,
         }
+    }
+
+    /// The words of each talker: its `talker_texts`, or else its `text`. Empty if it has neither.
+    pub fn transcripts(&self) -> &[String] {
+        if self.talker_texts.is_empty() { self.text.as_slice() } else { &self.talker_texts }
+    }
+}
+
+/// The name of the table or key that holds the words of a talker, who is counted from zero.
+pub fn talker_table(talker: usize) -> String {
+    format!("text_spk{}", talker + 1)
+}
+
+/// An utterance's `talker_texts`, from what each table or key has for it. A gap becomes an empty text.
+pub fn talker_texts(mut found: Vec<Option<String>>) -> Vec<String> {
+    found.truncate(found.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+    found.into_iter().map(Option::unwrap_or_default).collect()
+}
+
+impl AudioSource {
+    /// The files that it names. A command names none.
+    pub fn files(&self) -> &[PathBuf] {
+        match self {
+            Self::File(path) => std::slice::from_ref(path),
+            Self::Files(paths) => paths,
+            Self::Command { .. } => &[],
+        }
+    }
+
+    pub(crate) fn of_files(mut paths: Vec<PathBuf>) -> Self {
+        if paths.len() == 1 { Self::File(paths.remove(0)) } else { Self::Files(paths) }
     }
 }
 
 impl fmt::Display for AudioSource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => write!(formatter, "{}", path.display()),
+            Self::File(_) | Self::Files(_) => {
+                let names: Vec<_> = self.files().iter().map(|path| path.display().to_string()).collect();
+                formatter.write_str(&names.join(" + "))
+            }
             Self::Command { command, .. } => write!(formatter, "the output of `{command}`"),
         }
     }

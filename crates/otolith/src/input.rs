@@ -15,6 +15,8 @@ use walkdir::WalkDir;
 pub enum Source {
     /// An audio or video file.
     File(PathBuf),
+    /// Several files that are the channels of one recording, such as one for each microphone.
+    Files(Vec<PathBuf>),
     /// Standard input.
     Stdin,
     /// A shell command that writes audio to its standard output.
@@ -190,6 +192,7 @@ fn group_by_recording(utterances: Vec<Utterance>) -> Vec<Recording> {
         let position = *positions.entry(recording).or_insert_with_key(|recording| {
             let source = match audio {
                 AudioSource::File(path) => Source::File(path),
+                AudioSource::Files(paths) => Source::Files(paths),
                 AudioSource::Command { command, directory } => Source::Command { command, directory },
             };
             recordings.push(Recording { id: recording.clone(), source, parts: Vec::new() });

@@ -56,6 +56,7 @@ impl Job {
             span: None,
             channel: None,
             text: Some(text),
+            talker_texts: Vec::new(),
             speaker: None,
             language: None,
         };

@@ -67,8 +67,14 @@ fn statistics(usable: &[Measured]) -> Vec<(&'static str, String)> {
         ("Speakers", if speakers.is_empty() { "none named".into() } else { speakers.len().to_string() }),
         ("Languages", tally(utterances().flat_map(|utterance| &utterance.language), "")),
         ("Rates", tally(usable.iter().map(|measured| measured.rate), " Hz")),
+        ("Channels", unless_all_one(usable.iter().map(|measured| measured.channels))),
+        ("Talkers", unless_all_one(utterances().map(|utterance| utterance.transcripts().len()))),
     ]);
     statistics
+}
+
+fn unless_all_one(counts: impl Iterator<Item = usize> + Clone) -> String {
+    if counts.clone().all(|count| count == 1) { String::new() } else { tally(counts, "") }
 }
 
 /// Each value, and how often it occurs.

@@ -29,6 +29,7 @@ impl Clips {
         for recording in recordings {
             let audio = match recording.source.clone() {
                 Source::File(path) => AudioSource::File(path),
+                Source::Files(paths) => AudioSource::Files(paths),
                 Source::Command { command, directory } => AudioSource::Command { command, directory },
                 Source::Stdin => {
                     let copy = copy_stdin().context("cannot copy standard input to a temporary file")?;
@@ -43,6 +44,7 @@ impl Clips {
                 span: Some(Span { start: part.start, end: part.end }),
                 channel: part.channel,
                 text: None,
+                talker_texts: Vec::new(),
                 speaker: None,
                 language: None,
             }));
@@ -79,10 +81,7 @@ impl Clips {
 }
 
 fn is_read_once(source: &AudioSource) -> bool {
-    match source {
-        AudioSource::File(path) => path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()),
-        AudioSource::Command { .. } => false,
-    }
+    source.files().iter().any(|path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
 }
 
 fn copy_stdin() -> io::Result<NamedTempFile> {

@@ -8,11 +8,18 @@ use crate::data_set::{DataSet, Subject};
 use crate::kaldi::WAV_SCP;
 use crate::naming::without_whitespace;
 use crate::output::write_file;
+use crate::utterance::talker_table;
 use crate::{Error, Span, Utterance, relocate};
 
 /// Writes utterances as a Kaldi data directory, into a folder that exists.
 pub fn write_kaldi(utterances: &[Utterance], folder: &Path) -> Result<(), Error> {
-    write(&DataSet::default(), utterances.iter().collect(), folder)
+    let mut data = DataSet::default();
+    for utterance in utterances {
+        for (talker, text) in utterance.talker_texts.iter().enumerate() {
+            data.tables.entry(talker_table(talker)).or_default().insert(utterance.id.clone(), text.clone());
+        }
+    }
+    write(&data, utterances.iter().collect(), folder)
 }
 
 /// Writes `utterances`, which are some or all of `data`, with their lines of its tables.

@@ -29,13 +29,26 @@ pub fn write(data: &DataSet, extents: &[Extent], folder: &Path) -> Result<(), Er
 }
 
 fn recording(utterance: &Utterance, shape: Shape) -> Result<Recording, Error> {
-    let (kind, source) = match &utterance.audio {
-        AudioSource::File(path) => ("file", relocate::file(path)?),
-        AudioSource::Command { command, directory } => ("command", relocate::command(command, directory)?),
+    let file = |path, channels| Ok(Source { kind: "file".into(), channels, source: relocate::file(path)? });
+    let channels: Vec<_> = (0..shape.channels).collect();
+    let sources = match &utterance.audio {
+        AudioSource::File(path) => vec![file(path, channels)?],
+        AudioSource::Files(paths) if paths.len() == shape.channels => paths
+            .iter()
+            .zip(channels)
+            .map(|(path, channel)| file(path, vec![channel]))
+            .collect::<Result<_, Error>>()?,
+        AudioSource::Files(paths) => {
+            let problem = "it or a file that is listed with it is not mono; export as kaldi or nemo";
+            return Err(Error::unsuitable(&paths[0], problem));
+        }
+        AudioSource::Command { command, directory } => {
+            vec![Source { kind: "command".into(), channels, source: relocate::command(command, directory)? }]
+        }
     };
     Ok(Recording {
         id: utterance.recording.clone(),
-        sources: vec![Source { kind: kind.into(), channels: (0..shape.channels).collect(), source }],
+        sources,
         sampling_rate: shape.rate,
         num_samples: (shape.seconds * f64::from(shape.rate)).round() as u64,
         duration: shape.seconds,

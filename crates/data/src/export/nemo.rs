@@ -11,11 +11,11 @@ use crate::measure::Extent;
 use crate::output::write_file;
 
 /// `files` and `extents` have an item for each utterance.
-pub fn write(data: &DataSet, files: &[String], extents: &[Extent], path: &Path) -> Result<(), Error> {
-    let lines = data.utterances.iter().zip(files).zip(extents).map(|((utterance, file), extent)| {
+pub fn write(data: &DataSet, files: &[Vec<String>], extents: &[Extent], path: &Path) -> Result<(), Error> {
+    let lines = data.utterances.iter().zip(files).zip(extents).map(|((utterance, files), extent)| {
         let own = [
             ("id", Value::from(utterance.id.as_str())),
-            ("audio_filepath", file.as_str().into()),
+            ("audio_filepath", if let [file] = &files[..] { file.as_str().into() } else { files[..].into() }),
             ("offset", utterance.span.map(|span| tidy(span.start)).into()),
             ("duration", tidy(extent.seconds).into()),
             ("channel", utterance.channel.into()),

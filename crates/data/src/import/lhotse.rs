@@ -161,12 +161,24 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The whole of the source that has `channels`, of which an utterance can hear one or all.
+    /// The mono files of `channels`, or else the source that has them, of which one or all can be heard.
     fn audio(&mut self, recording: &Recording, channels: &Channels, line: Line) -> Result<Utterance, Error> {
         let channels = match channels {
             Channels::One(channel) => std::slice::from_ref(channel),
             Channels::Several(channels) => channels,
         };
+        let file_of = |&channel: &usize| {
+            let own =
+                recording.sources.iter().find(|source| source.kind == "file" && source.channels == [channel]);
+            own.map(|source| locate(folder_of(self.path), source.source.as_ref()))
+        };
+        if let Some(files) =
+            channels.iter().map(file_of).collect::<Option<Vec<_>>>().filter(|files| files.len() > 1)
+        {
+            let numbers = channels.iter().filter(|_| files.len() < recording.sources.len());
+            let id = numbers.fold(without_whitespace(&recording.id), |id, channel| format!("{id}-{channel}"));
+            return Ok(Utterance::whole(&id, AudioSource::Files(files)));
+        }
         let found = recording.sources.iter().find_map(|source| {
             Some((source, source.channels.iter().position(|channel| Some(channel) == channels.first())?))
         });

@@ -72,6 +72,7 @@ fn read_grid(grid: &Grid, folder: &Path) -> Result<DataSet, Error> {
             span,
             channel: cell(Field::Channel).map(|value| row.line.channel(value)).transpose()?,
             text: Some(cell(Field::Text).unwrap_or_default().into()),
+            talker_texts: Vec::new(),
             speaker: cell(Field::Speaker).map(Into::into),
             language: cell(Field::Language).map(Into::into),
         };

@@ -32,6 +32,7 @@ fn a_directory_is_joined_by_id_in_the_order_of_its_segments() {
         span: span(0.0, Some(1.5)),
         channel: None,
         text: Some("hello there".into()),
+        talker_texts: Vec::new(),
         speaker: Some("ann".into()),
         language: Some("en".into()),
     };

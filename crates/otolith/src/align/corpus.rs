@@ -36,6 +36,7 @@ impl Corpus {
             span: Some(Span { start: cut.span.start, end: Some(cut.span.end) }),
             channel: whole.channel,
             text: Some(cut.text),
+            talker_texts: Vec::new(),
             speaker: Some(whole.speaker.as_ref().unwrap_or(&recording).clone()),
             language: whole.language.clone().or_else(|| alignment.language.clone()),
         }));

@@ -17,6 +17,7 @@ impl Audio {
     pub fn open(source: &Source, rate: u32, channels: Channels) -> Result<Self, Error> {
         Ok(Self(match source.clone() {
             Source::File(path) => AudioStream::open(&path, rate, channels)?.into(),
+            Source::Files(paths) => OpenAudio::open(&AudioSource::Files(paths), rate, channels)?,
             Source::Stdin => {
                 AudioStream::from_reader("standard input", Box::new(io::stdin()), rate, channels)?.into()
             }

@@ -2,15 +2,9 @@
 
 use fastrand::Rng;
 use otolith_audio::augment::add_noise;
-use otolith_audio::{looks_like_media, read_mono};
-use otolith_data::AudioSource;
-use rayon::prelude::*;
 
 use crate::Error;
 use crate::recipe::Noise;
-
-/// The sounds are held in memory, each cut to its share of this.
-const TOTAL_SECONDS: usize = 3600;
 
 pub(super) struct Noises {
     settings: Noise,
@@ -19,42 +13,7 @@ pub(super) struct Noises {
 
 impl Noises {
     pub fn load(settings: &Noise, rate: u32, allow_commands: bool) -> Result<Self, Error> {
-        let path = &settings.path;
-        let unusable = |problem: &dyn std::fmt::Display| {
-            Error::unusable(path, format!("{problem}; augment.noise.path needs recordings"))
-        };
-        let cut = |mut samples: Vec<f32>, count: usize| {
-            samples.truncate((TOTAL_SECONDS / count).max(1) * rate as usize);
-            samples.shrink_to_fit();
-            samples
-        };
-        let sounds: Vec<_> = if otolith_data::is_data(path) {
-            let all = otolith_data::load(path)?;
-            if !allow_commands && all.iter().any(|sound| matches!(sound.audio, AudioSource::Command { .. })) {
-                return Err(Error::unusable(
-                    path,
-                    "its audio comes from shell commands; pass --allow-commands to run them",
-                ));
-            }
-            all.par_iter()
-                .map(|sound| Ok(cut(otolith_data::read_samples(sound, rate)?, all.len())))
-                .collect::<Result<_, Error>>()?
-        } else {
-            let mut files = Vec::new();
-            for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
-                files.extend(
-                    Some(entry.map_err(|error| unusable(&error))?.into_path())
-                        .filter(|file| file.is_file() && looks_like_media(file)),
-                );
-            }
-            let read = |file: &std::path::PathBuf| {
-                Ok(cut(read_mono(file, rate).map_err(|error| unusable(&error))?, files.len()))
-            };
-            files.par_iter().map(read).collect::<Result<_, Error>>()?
-        };
-        if sounds.is_empty() {
-            return Err(unusable(&"it holds no audio"));
-        }
+        let sounds = otolith_data::read_noises(&settings.path, rate, allow_commands)?;
         Ok(Self { settings: settings.clone(), sounds })
     }
 
