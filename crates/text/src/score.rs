@@ -1,4 +1,5 @@
-//! Word and character error rates, counted as NIST's `sclite` counts them.
+//! Word and character error rates, counted as NIST's `sclite` counts them. [`Score::of_talkers`] scores
+//! several talkers by cpWER, and [`diarization`] scores who spoke when.
 //!
 //! ```
 //! use otolith_text::score::{Options, Score, Transcript};
@@ -11,18 +12,23 @@
 //! ```
 
 mod align;
+mod assignment;
 mod counts;
+pub mod diarization;
 mod layout;
 mod statistics;
+mod talkers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rayon::prelude::*;
 
 use crate::normalize::Normalizer;
+use align::{Convention, align_by};
 pub use align::{Edit, align};
 pub use counts::Counts;
 pub use statistics::{Comparison, Interval};
+pub use talkers::count_talkers;
 
 /// What an error rate counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,11 +80,11 @@ pub struct Options {
 /// A reference or a hypothesis.
 #[derive(Clone, Copy, Debug)]
 pub struct Transcript<'a> {
-    /// Pairs a hypothesis with its reference. Unique on each side.
+    /// Pairs a hypothesis with its reference. Unique on each side, except for [`Score::of_talkers`].
     pub id: &'a str,
     /// The words, before normalisation.
     pub text: &'a str,
-    /// Read from references only.
+    /// Read from references only, except by [`Score::of_talkers`].
     pub speaker: Option<&'a str>,
 }
 
@@ -89,13 +95,35 @@ pub enum Error {
     /// There is nothing to divide by.
     #[error("the references hold no words; each needs an id and its text")]
     NoReferenceWords,
+    /// There is no time to divide by.
+    #[error("the references hold no speech in the times that are scored; check the turns and the collar")]
+    NoReferenceSpeech,
+    /// A turn or a region ends before it starts, or lies outside the times that can be scored.
+    #[error(
+        "{id:?} has a span from {start} to {end}; write seconds from 0 to {}, with the start first",
+        diarization::LATEST
+    )]
+    ImpossibleTimes {
+        /// The recording.
+        id: String,
+        /// In seconds.
+        start: f64,
+        /// In seconds.
+        end: f64,
+    },
+    /// The regions to score leave out a whole reference.
+    #[error("the UEM has no region of {id:?}; add one, or remove that recording from the references")]
+    NoRegion {
+        /// The recording.
+        id: String,
+    },
     /// The hypotheses are an empty list.
     #[error("there are no hypotheses; check that the recogniser finished")]
     NoHypotheses,
     /// No hypothesis can be paired with a reference.
     #[error(
         "no id is on both sides: the first reference is {reference:?} and the first hypothesis is \
-         {hypothesis:?}; an utterance needs the same id in both, as in `<id> <text>`"
+         {hypothesis:?}; the two need the same id, as in `<id> <text>` or `SPEAKER <id> ...`"
     )]
     NoSharedId {
         /// The first reference's id.
@@ -115,6 +143,8 @@ pub struct Utterance<'a> {
     pub id: &'a str,
     /// The reference's speaker.
     pub speaker: Option<&'a str>,
+    /// The hypothesis's talker, in a score of talkers.
+    pub heard_as: Option<&'a str>,
     /// Normalised.
     pub reference: String,
     /// Normalised.
@@ -124,7 +154,12 @@ pub struct Utterance<'a> {
     unit: Unit,
 }
 
-impl Utterance<'_> {
+impl<'a> Utterance<'a> {
+    fn new(id: &'a str, reference: String, hypothesis: String, unit: Unit, convention: Convention) -> Self {
+        let edits = align_by(&unit.tokens(&reference), &unit.tokens(&hypothesis), convention);
+        Self { id, speaker: None, heard_as: None, reference, hypothesis, edits, unit }
+    }
+
     /// This utterance's errors.
     pub fn counts(&self) -> Counts {
         Counts::of(&self.edits)
@@ -169,26 +204,29 @@ impl<'a> Score<'a> {
         hypotheses: &[Transcript<'a>],
         Options { unit, normalizer }: Options,
     ) -> Result<Self, Error> {
-        let first_reference = references.first().ok_or(Error::NoReferenceWords)?;
-        let first_hypothesis = hypotheses.first().ok_or(Error::NoHypotheses)?;
-        let heard = texts_by_id(hypotheses);
-        let missing = ids_outside(references, &heard);
-        if missing.len() == references.len() {
-            let (reference, hypothesis) = (first_reference.id.into(), first_hypothesis.id.into());
-            return Err(Error::NoSharedId { reference, hypothesis });
-        }
-
+        let (missing, unknown) = unpaired(references, hypotheses, |transcript| transcript.id)?;
+        let heard: HashMap<_, _> = hypotheses.iter().map(|heard| (heard.id, heard.text)).collect();
         let aligned = references.par_iter().map(|&Transcript { id, text, speaker }| {
             let reference = normalizer.apply(text);
             let hypothesis = normalizer.apply(heard.get(id).unwrap_or(&""));
-            let edits = align(&unit.tokens(&reference), &unit.tokens(&hypothesis));
-            Utterance { id, speaker, reference, hypothesis, edits, unit }
+            Utterance { speaker, ..Utterance::new(id, reference, hypothesis, unit, Convention::Sclite) }
         });
-        let utterances: Vec<_> = aligned.collect();
-        if utterances.iter().all(|utterance| utterance.reference.is_empty()) {
-            return Err(Error::NoReferenceWords);
-        }
-        Ok(Self { utterances, missing, unknown: ids_outside(hypotheses, &texts_by_id(references)) })
+        Self { utterances: aligned.collect(), missing, unknown }.with_words()
+    }
+
+    fn with_words(self) -> Result<Self, Error> {
+        if self.spoken().next().is_some() { Ok(self) } else { Err(Error::NoReferenceWords) }
+    }
+
+    /// The references that hold words.
+    fn spoken(&self) -> impl Iterator<Item = (&str, Unit)> {
+        let references = self.utterances.iter().map(|utterance| (&*utterance.reference, utterance.unit));
+        references.filter(|(text, _)| !text.is_empty())
+    }
+
+    /// The utterances of each id: one, or in a score of talkers, one for each talker.
+    pub fn recordings(&self) -> impl Iterator<Item = &[Utterance<'a>]> {
+        self.utterances.chunk_by(|first, second| first.id == second.id)
     }
 
     /// The errors of all utterances together.
@@ -218,24 +256,36 @@ impl<'a> Score<'a> {
     ///
     /// If the two were not scored against the same references in the same way.
     pub fn compare(&self, other: &Score, seed: u64) -> Result<Comparison, Error> {
-        let ours = self.utterances.iter().map(|utterance| (&utterance.reference, utterance.unit));
-        if !ours.eq(other.utterances.iter().map(|utterance| (&utterance.reference, utterance.unit))) {
+        if !self.spoken().eq(other.spoken()) {
             return Err(Error::DifferentReferences);
         }
-        Ok(statistics::compare(&self.blocks(), &other.blocks(), seed))
+        statistics::compare(&self.blocks(), &other.blocks(), seed)
     }
 
     fn blocks(&self) -> Vec<statistics::Block> {
-        let blocks_of =
-            |utterance: &Utterance| statistics::blocks(&utterance.edits, utterance.unit.block_length());
-        self.utterances.iter().flat_map(blocks_of).collect()
+        let blocks_of = |talkers: &[Utterance]| {
+            let alignments = talkers.iter().map(|talker| &talker.edits[..]);
+            statistics::blocks(alignments, talkers[0].unit.block_length())
+        };
+        self.recordings().flat_map(blocks_of).collect()
     }
 }
 
-fn texts_by_id<'a>(transcripts: &[Transcript<'a>]) -> HashMap<&'a str, &'a str> {
-    transcripts.iter().map(|transcript| (transcript.id, transcript.text)).collect()
-}
-
-fn ids_outside<'a>(transcripts: &[Transcript<'a>], others: &HashMap<&str, &str>) -> Vec<&'a str> {
-    transcripts.iter().map(|transcript| transcript.id).filter(|id| !others.contains_key(id)).collect()
+/// The ids that only the references have, and those that only the hypotheses have.
+fn unpaired<'a, T>(
+    references: &[T],
+    hypotheses: &[T],
+    id_of: impl Fn(&T) -> &'a str,
+) -> Result<(Vec<&'a str>, Vec<&'a str>), Error> {
+    let reference = id_of(references.first().ok_or(Error::NoReferenceWords)?);
+    let hypothesis = id_of(hypotheses.first().ok_or(Error::NoHypotheses)?);
+    let outside = |side: &[T], other: &[T]| -> Vec<_> {
+        let others: HashSet<_> = other.iter().map(&id_of).collect();
+        side.iter().map(&id_of).filter(|id| !others.contains(id)).collect()
+    };
+    let missing = outside(references, hypotheses);
+    if missing.len() == references.len() {
+        return Err(Error::NoSharedId { reference: reference.into(), hypothesis: hypothesis.into() });
+    }
+    Ok((missing, outside(hypotheses, references)))
 }

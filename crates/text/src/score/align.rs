@@ -1,9 +1,10 @@
-//! The alignment that `sclite` finds, for sequences of any length.
+//! The alignment that `sclite` or Kaldi finds, for sequences of any length.
 //!
 //! `sclite` minimises 4 per substitution plus 3 per deletion or insertion. That is the same as maximising
-//! a gain of 3 per match and 1 per substitution, with free gaps. Neighbouring cells in the table of best
-//! gains then differ by 0 to 3, so only those rises are kept, in bytes. The cells of an anti-diagonal do
-//! not depend on each other, which lets the compiler fill many at once.
+//! a gain of 3 per match and 1 per substitution, with free gaps; Kaldi's equal costs make a match gain 2.
+//! Neighbouring cells in the table of best gains then differ by 0 to 3, so only those rises are kept, in
+//! bytes. The cells of an anti-diagonal do not depend on each other, which lets the compiler fill many at
+//! once.
 //!
 //! A long pair's table would not fit in memory, so it is cut into tiles. A first pass keeps the rises
 //! along their edges; the walk back refills just the tiles that it crosses. Nothing is pruned.
@@ -11,7 +12,6 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-const MATCH_GAIN: u8 = 3;
 const SUBSTITUTION_GAIN: u8 = 1;
 /// Smaller tiles have too few cells on an anti-diagonal to fill quickly.
 const MIN_TILE_SIDE: usize = 1024;
@@ -39,25 +39,69 @@ impl Edit {
     }
 }
 
+/// What errors cost, and which of several cheapest alignments is chosen.
+#[derive(Clone, Copy)]
+pub enum Convention {
+    /// That of published WERs.
+    Sclite,
+    /// The fewest errors, which is how cpWER is defined. `meeteval` uses Kaldi's code.
+    Kaldi,
+}
+
+impl Convention {
+    fn match_gain(self) -> u8 {
+        match self {
+            Self::Sclite => 3,
+            Self::Kaldi => 2,
+        }
+    }
+
+    fn prefers_pairing(self, paired: u8, gap: u8) -> bool {
+        match self {
+            Self::Sclite => paired >= gap,
+            Self::Kaldi => paired > gap,
+        }
+    }
+}
+
 /// The steps that turn `reference` into `hypothesis`, with `sclite`'s costs and its choice among ties.
 ///
 /// For lengths `n` and `m`, time grows as `n * m` and memory as `(n * m)^(2/3)`.
 pub fn align<T: Eq + Hash>(reference: &[T], hypothesis: &[T]) -> Vec<Edit> {
-    let mut numbers = HashMap::new();
+    align_by(reference, hypothesis, Convention::Sclite)
+}
+
+pub fn align_by<T: Eq + Hash>(reference: &[T], hypothesis: &[T], convention: Convention) -> Vec<Edit> {
+    let [reference, hypothesis] = numbered([reference, hypothesis]);
+    // At this size the edges of all tiles take about as much memory as the inside of one.
+    let side = (reference.len() as f64 * hypothesis.len() as f64).cbrt() as usize;
+    align_in_tiles(&reference, &hypothesis, side.max(MIN_TILE_SIDE), convention)
+}
+
+/// The gain of the best alignment, without its steps. By Kaldi's costs, it is the two lengths less the errors.
+pub fn gain<T: Eq + Hash>(reference: &[T], hypothesis: &[T], convention: Convention) -> i64 {
+    let [reference, hypothesis] = numbered([reference, hypothesis]);
+    let mut across = vec![0; hypothesis.len()];
+    if !hypothesis.is_empty() {
+        for rows in reference.chunks(MIN_TILE_SIDE) {
+            fill(rows, &hypothesis, &mut vec![0; rows.len()], &mut across, convention, |_, _, _| {});
+        }
+    }
+    across.into_iter().map(i64::from).sum()
+}
+
+/// Equal tokens get equal numbers.
+fn numbered<T: Eq + Hash>(sides: [&[T]; 2]) -> [Vec<u32>; 2] {
+    let mut numbers = HashMap::<_, _, foldhash::fast::RandomState>::default();
     let mut number = |token| {
         let next = numbers.len() as u32;
         *numbers.entry(token).or_insert(next)
     };
-    let reference: Vec<u32> = reference.iter().map(&mut number).collect();
-    let hypothesis: Vec<u32> = hypothesis.iter().map(&mut number).collect();
-
-    // At this size the edges of all tiles take about as much memory as the inside of one.
-    let side = (reference.len() as f64 * hypothesis.len() as f64).cbrt() as usize;
-    align_in_tiles(&reference, &hypothesis, side.max(MIN_TILE_SIDE))
+    sides.map(|tokens| tokens.iter().map(&mut number).collect())
 }
 
-fn align_in_tiles(reference: &[u32], hypothesis: &[u32], side: usize) -> Vec<Edit> {
-    let tiles = tile_edges(reference, hypothesis, side);
+fn align_in_tiles(reference: &[u32], hypothesis: &[u32], side: usize, convention: Convention) -> Vec<Edit> {
+    let tiles = tile_edges(reference, hypothesis, side, convention);
     let (mut rows, mut columns) = (reference.len(), hypothesis.len());
     let mut edits = Vec::with_capacity(rows.max(columns));
     while rows > 0 && columns > 0 {
@@ -67,7 +111,7 @@ fn align_in_tiles(reference: &[u32], hypothesis: &[u32], side: usize) -> Vec<Edi
         let (mut down, mut across) = (edges.down[..height].to_vec(), edges.across[..width].to_vec());
         let mut steps = vec![Edit::Match; height * width];
         let record = |row, column, step| steps[row * width + column] = step;
-        fill(&reference[top..rows], &hypothesis[left..columns], &mut down, &mut across, record);
+        fill(&reference[top..rows], &hypothesis[left..columns], &mut down, &mut across, convention, record);
 
         while rows > top && columns > left {
             let step = steps[(rows - 1 - top) * width + (columns - 1 - left)];
@@ -89,13 +133,13 @@ struct Edges {
 }
 
 /// The edges of every tile, by row and column.
-fn tile_edges(reference: &[u32], hypothesis: &[u32], side: usize) -> Vec<Vec<Edges>> {
+fn tile_edges(reference: &[u32], hypothesis: &[u32], side: usize, convention: Convention) -> Vec<Vec<Edges>> {
     let mut across = vec![0; hypothesis.len()];
     let tile_row = |reference: &[u32]| {
         let mut down = vec![0; reference.len()];
         let tile = |(hypothesis, across): (&[u32], &mut [u8])| {
             let edges = Edges { down: down.clone(), across: across.to_vec() };
-            fill(reference, hypothesis, &mut down, across, |_, _, _| {});
+            fill(reference, hypothesis, &mut down, across, convention, |_, _, _| {});
             edges
         };
         hypothesis.chunks(side).zip(across.chunks_mut(side)).map(tile).collect()
@@ -110,6 +154,7 @@ fn fill(
     hypothesis: &[u32],
     down: &mut [u8],
     across: &mut [u8],
+    convention: Convention,
     mut record: impl FnMut(usize, usize, Edit),
 ) {
     // Along an anti-diagonal the column falls as the row grows. Reversed, both are read forwards.
@@ -117,6 +162,7 @@ fn fill(
     across.reverse();
 
     let (height, width) = (reference.len(), hypothesis.len());
+    let match_gain = convention.match_gain();
     let mut matches = vec![false; height];
     for diagonal in 0..height + width - 1 {
         let first_row = diagonal.saturating_sub(width - 1);
@@ -130,14 +176,14 @@ fn fill(
         for (cell, (&is_match, (down, across))) in matches.iter().zip(rises).enumerate() {
             // Gains are measured from the cell above and to the left.
             let (paired, pairing) =
-                if is_match { (MATCH_GAIN, Edit::Match) } else { (SUBSTITUTION_GAIN, Edit::Substitution) };
+                if is_match { (match_gain, Edit::Match) } else { (SUBSTITUTION_GAIN, Edit::Substitution) };
             let (inserted, deleted) = (*down, *across);
             let best = paired.max(inserted).max(deleted);
             (*down, *across) = (best - deleted, best - inserted);
 
-            // The order in which `sclite` breaks ties.
-            let gap = if inserted == best { Edit::Insertion } else { Edit::Deletion };
-            record(first_row + cell, first_column - cell, if paired == best { pairing } else { gap });
+            let gap = if inserted >= deleted { Edit::Insertion } else { Edit::Deletion };
+            let step = if convention.prefers_pairing(paired, inserted.max(deleted)) { pairing } else { gap };
+            record(first_row + cell, first_column - cell, step);
         }
     }
     across.reverse();
@@ -185,7 +231,8 @@ mod tests {
         for _ in 0..200 {
             let (said, heard) = (random_tokens(&mut rng, 150), random_tokens(&mut rng, 150));
             let side = rng.usize(1..70);
-            assert_eq!(align_in_tiles(&said, &heard, side), align(&said, &heard), "tiles of {side}");
+            let tiled = align_in_tiles(&said, &heard, side, Convention::Sclite);
+            assert_eq!(tiled, align(&said, &heard), "tiles of {side}");
         }
     }
 }

@@ -1,12 +1,13 @@
 //! How far an error rate can be trusted.
 //!
 //! Errors come in bursts, so whole utterances are resampled, not words. A long utterance is first cut into
-//! blocks; otherwise a recording scored as one line would be a sample of one.
+//! blocks; otherwise a recording scored as one line would be a sample of one. The talkers of a
+//! recording fail together, so they share their blocks.
 
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::Edit;
+use super::{Edit, Error};
 
 const RESAMPLES: usize = 10_000;
 /// The resamples left outside each end of a 95% interval.
@@ -37,22 +38,26 @@ pub struct Comparison {
 #[derive(Clone, Copy, Default)]
 pub struct Block {
     /// Or the difference between two systems' errors.
-    errors: i32,
-    length: i32,
+    pub errors: i64,
+    pub length: i64,
 }
 
-/// Cuts an utterance by its reference alone, so that two systems' blocks pair up.
-pub fn blocks(edits: &[Edit], longest: usize) -> Vec<Block> {
-    let mut blocks = Vec::new();
-    let mut block = Block::default();
-    for &edit in edits {
-        if edit.takes_reference() && block.length as usize == longest {
-            blocks.push(std::mem::take(&mut block));
+/// Cuts the alignments of a recording's talkers by their references alone, so that two systems' blocks pair
+/// up. A block holds up to `longest` tokens of each talker.
+pub fn blocks<'a>(talkers: impl Iterator<Item = &'a [Edit]>, longest: usize) -> Vec<Block> {
+    let mut blocks = vec![Block::default()];
+    for edits in talkers {
+        let mut tokens = 0;
+        for &edit in edits {
+            tokens += usize::from(edit.takes_reference());
+            let index = tokens.saturating_sub(1) / longest;
+            if index == blocks.len() {
+                blocks.push(Block::default());
+            }
+            blocks[index].length += i64::from(edit.takes_reference());
+            blocks[index].errors += i64::from(edit != Edit::Match);
         }
-        block.length += i32::from(edit.takes_reference());
-        block.errors += i32::from(edit != Edit::Match);
     }
-    blocks.push(block);
     blocks
 }
 
@@ -71,20 +76,22 @@ pub fn interval(blocks: &[Block], seed: u64) -> Option<Interval> {
     Some(Interval { low: rates[TAIL], high: rates[RESAMPLES - 1 - TAIL] })
 }
 
-pub fn compare(first: &[Block], second: &[Block], seed: u64) -> Comparison {
+pub fn compare(first: &[Block], second: &[Block], seed: u64) -> Result<Comparison, Error> {
+    if !first.iter().map(|block| block.length).eq(second.iter().map(|block| block.length)) {
+        return Err(Error::DifferentReferences);
+    }
     let difference =
         |(first, second): (&Block, &Block)| Block { errors: second.errors - first.errors, ..*first };
     let differences: Vec<Block> = first.iter().zip(second).map(difference).collect();
-    Comparison {
+    Ok(Comparison {
         difference: rate(differences.iter().copied()).unwrap_or(0.0),
         confidence_interval: interval(&differences, seed),
         p_value: permutation_test(&differences, seed),
-    }
+    })
 }
 
 fn permutation_test(differences: &[Block], seed: u64) -> f64 {
-    let gaps: Vec<i64> =
-        differences.iter().map(|block| block.errors.into()).filter(|&gap| gap != 0).collect();
+    let gaps: Vec<i64> = differences.iter().map(|block| block.errors).filter(|&gap| gap != 0).collect();
     let observed = gaps.iter().sum::<i64>().abs();
     let swapped =
         resample(seed, |rng| gaps.iter().map(|&gap| if rng.bool() { gap } else { -gap }).sum::<i64>());
@@ -94,9 +101,8 @@ fn permutation_test(differences: &[Block], seed: u64) -> f64 {
 }
 
 fn rate(blocks: impl Iterator<Item = Block>) -> Option<f64> {
-    let (errors, length) = blocks.fold((0, 0), |(errors, length), block| {
-        (errors + i64::from(block.errors), length + i64::from(block.length))
-    });
+    let (errors, length) =
+        blocks.fold((0, 0), |(errors, length), block| (errors + block.errors, length + block.length));
     (length > 0).then(|| 100.0 * errors as f64 / length as f64)
 }
 
