@@ -1,7 +1,15 @@
 //! Dereverberation, spatial clustering and beamforming for microphone arrays.
 
+mod mvdr;
+mod transform;
+mod wpe;
+
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+
+pub use mvdr::Mvdr;
+pub use transform::{analyze, synthesize};
+pub use wpe::Wpe;
 
 /// How many microphones an array may have.
 pub const MICROPHONES: RangeInclusive<usize> = 2..=16;

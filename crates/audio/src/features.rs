@@ -15,6 +15,7 @@
 
 mod bank;
 mod extractor;
+mod figure;
 mod kaldi;
 mod log_mel;
 mod logarithm;
@@ -25,7 +26,9 @@ mod settings;
 pub(crate) mod vector;
 
 pub use extractor::Extractor;
+pub use figure::{Panel, Spectrogram, Strip, figure};
 pub use log_mel::{LogMel, MelConfig};
+pub(crate) use log_mel::{centred_hann, pad};
 pub use moments::{Moments, normalize};
 pub use picture::picture;
 pub(crate) use settings::within;

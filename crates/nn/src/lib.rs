@@ -13,6 +13,7 @@
 mod arrange;
 mod attention;
 mod batch_norm;
+mod complex;
 mod conformer;
 mod convolution;
 mod cross_attention;
@@ -38,6 +39,7 @@ mod window;
 pub use arrange::{pick_rows, starts, thin_out};
 pub use attention::{AttentionWeights, SelfAttention};
 pub use batch_norm::BatchNorm;
+pub use complex::{Matrices, Spectra};
 pub use conformer::{ConformerBlock, ConvolutionModule};
 pub use cross_attention::CrossAttention;
 pub use decoder::{Decoded, DecoderBlock, Memory, Node, TokenTree, TransformerDecoder};

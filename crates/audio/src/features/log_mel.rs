@@ -57,7 +57,7 @@ impl LogMel {
 }
 
 /// A Hann window in the middle of `fft` zeros.
-pub(super) fn centred_hann(fft: usize, length: usize, periodic: bool) -> Vec<f32> {
+pub(crate) fn centred_hann(fft: usize, length: usize, periodic: bool) -> Vec<f32> {
     let mut window = vec![0.0; fft];
     let middle = window[(fft - length) / 2..].iter_mut();
     middle.zip(hann(length, periodic)).for_each(|(out, weight)| *out = weight as f32);
@@ -65,7 +65,7 @@ pub(super) fn centred_hann(fft: usize, length: usize, periodic: bool) -> Vec<f32
 }
 
 /// Pre-emphasises the samples and adds half a transform at each end, to centre the frames.
-pub(super) fn pad(samples: &[f32], fft: usize, preemphasis: f32, reflect: bool) -> Vec<f32> {
+pub(crate) fn pad(samples: &[f32], fft: usize, preemphasis: f32, reflect: bool) -> Vec<f32> {
     let mut padded = Vec::with_capacity(samples.len() + fft);
     padded.resize(fft / 2, 0.0);
     padded.extend(samples.first());

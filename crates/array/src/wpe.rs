@@ -1,0 +1,44 @@
+//! Dereverberation by weighted prediction error (Nakatani et al. 2010; Yoshioka and Nakatani 2012).
+
+use burn::prelude::*;
+use otolith_nn::Spectra;
+
+/// Enough for identical channels, and too little to matter otherwise.
+const LOADING: f64 = 1e-12;
+/// The least power, as a share of the bin's greatest.
+const POWER_FLOOR: f32 = 1e-10;
+
+/// Takes from each frame what earlier frames predict of it, which is the late reverberation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wpe {
+    /// How many earlier frames predict a frame.
+    pub taps: usize,
+    /// How far back the nearest of them is. The direct sound and early reflections are closer, and stay.
+    pub delay: usize,
+}
+
+impl Wpe {
+    /// One step, given the dry speech's `[frames, bins]` power. Gradients reach both inputs. A frame of
+    /// power that is huge beside the others has no say in the filters.
+    pub fn apply(self, spectra: &Spectra, power: Tensor<2>) -> Spectra {
+        let peak = power.clone().detach().max_dim(0).clamp_min(f32::MIN_POSITIVE);
+        self.apply_weighted(spectra, (power / peak).clamp_min(POWER_FLOOR).recip())
+    }
+
+    /// The same step, from the weight of each point in the prediction error.
+    pub fn apply_weighted(self, spectra: &Spectra, weights: Tensor<2>) -> Spectra {
+        let lags: Vec<_> = [0].into_iter().chain(self.delay..self.delay + self.taps).collect();
+        let channels = spectra.dims()[0];
+        let (present, past) = (0..channels, channels..channels * lags.len());
+        let covariance = spectra.covariance(&lags, weights);
+        let filters =
+            covariance.block(past.clone(), past.clone()).solve(&covariance.block(past, present), LOADING);
+        spectra.with_parts(spectra.parts() - spectra.filter(&lags[1..], &filters).parts())
+    }
+
+    /// The blind form, in which each step's output gives the next one's power.
+    pub fn iterate(self, spectra: &Spectra, iterations: usize) -> Spectra {
+        (0..iterations)
+            .fold(spectra.clone(), |dry, _| self.apply(spectra, dry.power().mean_dim(0).squeeze_dim(0)))
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests of the array front ends.
+
+mod layers;
