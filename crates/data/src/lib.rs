@@ -27,6 +27,8 @@ mod naming;
 mod output;
 mod problem;
 mod relocate;
+mod rttm;
+mod segments;
 mod sentences;
 mod sounds;
 mod split;
@@ -43,11 +45,15 @@ pub use export::{Format, export, kaldi::write_kaldi};
 pub use import::{Layout, import};
 pub use output::{Draft, Report, Written};
 pub use problem::{Problem, ProblemKind, summarize};
+pub use rttm::{Turn, is_rttm, load_regions, load_turns};
 pub use sentences::read_sentences;
 pub use sounds::read_noises;
 pub use split::{SplitOptions, split};
 pub use text_file::read_text;
-pub use transcripts::{Transcript, load_hypotheses, load_references};
+pub use transcripts::{
+    Transcript, has_talkers, load_hypotheses, load_hypothesis_talkers, load_reference_talkers,
+    load_references,
+};
 pub use utterance::{AudioSource, Span, Utterance};
 
 /// Whether `path` is a Kaldi directory, an `.scp` list or a manifest, as opposed to audio or a plain folder.

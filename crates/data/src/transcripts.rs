@@ -1,14 +1,17 @@
 //! The words of a data set or of a recogniser's output, in any format that holds them.
 
+mod talkers;
+
 use std::path::Path;
 
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension};
-use crate::{Error, kaldi, manifest};
+use crate::{Error, kaldi, manifest, naming};
+pub use talkers::has_talkers;
 
 /// What was said in one utterance.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transcript {
-    /// Unique in its file.
+    /// Unique in its file, except that the talkers of a recording share it.
     pub id: String,
     /// The words as written, which may be none.
     pub text: String,
@@ -16,13 +19,14 @@ pub struct Transcript {
     pub speaker: Option<String>,
 }
 
-/// Reads a Kaldi `<id> <text>` table or data directory, JSON lines, or an sclite `trn` file, in file order.
+/// Reads a Kaldi `<id> <text>` table or data directory, JSON lines, or an sclite `trn` file, in file order;
+/// or an STM file, with each recording's words in order of time.
 ///
 /// # Errors
 ///
 /// If the file cannot be read, a line is malformed or an id repeats.
 pub fn load_references(path: &Path) -> Result<Vec<Transcript>, Error> {
-    load(path, |entry| entry.text)
+    load(path, Side::Reference, Talkers::Together)
 }
 
 /// Like [`load_references`], but prefers a manifest's `pred_text`, where NeMo puts what it recognised.
@@ -31,30 +35,84 @@ pub fn load_references(path: &Path) -> Result<Vec<Transcript>, Error> {
 ///
 /// As for [`load_references`].
 pub fn load_hypotheses(path: &Path) -> Result<Vec<Transcript>, Error> {
-    load(path, |entry| entry.predicted_text.or(entry.text))
+    load(path, Side::Hypothesis, Talkers::Together)
 }
 
-/// Chooses the words of a line of JSON.
-type TextOf = fn(manifest::Entry) -> Option<String>;
+/// Like [`load_references`], but where a recording [has several talkers](has_talkers), each turn is a
+/// transcript with its recording's id.
+///
+/// Talkers come from `text_spkN` tables or keys, the speakers of JSON segments, or an STM file.
+///
+/// # Errors
+///
+/// As for [`load_references`].
+pub fn load_reference_talkers(path: &Path) -> Result<Vec<Transcript>, Error> {
+    load(path, Side::Reference, Talkers::Apart)
+}
 
-fn load(path: &Path, text_of: TextOf) -> Result<Vec<Transcript>, Error> {
-    if path.is_dir() || path.ends_with(kaldi::WAV_SCP) {
-        let directory = if path.is_dir() { path } else { folder_of(path) };
-        let table = directory.join("text");
-        if !table.is_file() {
-            return Err(Error::MissingTable { directory: directory.into(), table: "text" });
-        }
-        return from_table(&TextFile::read(&table)?, &table);
+/// Like [`load_reference_talkers`] for hypotheses, whose ids may also be `<id>-<talker>`.
+///
+/// # Errors
+///
+/// As for [`load_references`].
+pub fn load_hypothesis_talkers(path: &Path, references: &[Transcript]) -> Result<Vec<Transcript>, Error> {
+    let mut hypotheses = load(path, Side::Hypothesis, Talkers::Apart)?;
+    if !has_talkers(&hypotheses) {
+        talkers::split_ids(&mut hypotheses, references);
+    }
+    Ok(hypotheses)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Reference,
+    Hypothesis,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Talkers {
+    Together,
+    Apart,
+}
+
+/// The data directory or folder that `path` stands for.
+pub fn directory(path: &Path) -> Option<&Path> {
+    if path.is_dir() { Some(path) } else { path.ends_with(kaldi::WAV_SCP).then(|| folder_of(path)) }
+}
+
+pub fn has_words(directory: &Path) -> bool {
+    directory.join("text").is_file() || !talkers::tables(directory).is_empty()
+}
+
+fn load(path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
+    if let Some(directory) = directory(path) {
+        return from_directory(directory, talkers);
     }
 
     let file = TextFile::read(path)?;
-    if manifest::is_manifest(path) || looks_like_json(&file) {
-        from_json(&file, text_of)
+    if is_json(path, &file) {
+        from_json(&file, side, talkers)
+    } else if has_extension(path, &["stm"]) {
+        from_stm(&file, talkers)
     } else if has_extension(path, &["trn"]) || looks_like_trn(&file) {
         from_trn(&file)
     } else {
         from_table(&file, path)
     }
+}
+
+fn from_directory(directory: &Path, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
+    let table = directory.join("text");
+    if talkers == Talkers::Apart {
+        let turns = talkers::from_tables(&talkers::tables(directory))?;
+        if has_talkers(&turns) || !(turns.is_empty() || table.is_file()) {
+            return Ok(turns);
+        }
+    }
+    if !table.is_file() {
+        return Err(Error::MissingTable { directory: directory.into(), table: "text" });
+    }
+    from_table(&TextFile::read(&table)?, &table)
 }
 
 fn from_table(file: &TextFile, path: &Path) -> Result<Vec<Transcript>, Error> {
@@ -72,45 +130,68 @@ fn from_table(file: &TextFile, path: &Path) -> Result<Vec<Transcript>, Error> {
     Ok(kaldi::rows(file)?.into_iter().map(transcript).collect())
 }
 
-fn looks_like_json(file: &TextFile) -> bool {
+pub fn is_json(path: &Path, file: &TextFile) -> bool {
     let first_key = file.lines().next().and_then(|line| line.text.strip_prefix('{'));
-    first_key.is_some_and(|key| key.trim_start().starts_with('"'))
+    manifest::is_manifest(path) || first_key.is_some_and(|key| key.trim_start().starts_with('"'))
 }
 
-fn from_json(file: &TextFile, text_of: TextOf) -> Result<Vec<Transcript>, Error> {
+fn from_json(file: &TextFile, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
     let entries = manifest::entries(file)?;
     let names = manifest::names(&entries)?;
-    let transcripts = entries.into_iter().zip(names).map(|(mut entry, name)| {
-        let (line, speaker) = (entry.line, entry.speaker.take());
-        let text = text_of(entry)
+    let read = |(entry, name): (manifest::Entry, naming::Name)| {
+        let (id, line) = (name.utterance, entry.line);
+        let predicted = entry.predicted_text.filter(|_| side == Side::Hypothesis);
+        let turns = match (talkers, &predicted) {
+            (Talkers::Apart, None) => talkers::from_json(&id, line)?,
+            _ => Vec::new(),
+        };
+        let whole = predicted.or(entry.text).map(|text| Transcript { id, text, speaker: entry.speaker });
+        let whole = (whole.or_else(|| talkers::join(&turns)))
             .ok_or_else(|| line.error("there is no `text`; add the words, or \"\" if there are none"))?;
-        Ok(Transcript { id: name.utterance, text, speaker })
-    });
-    transcripts.collect()
+        Ok((whole, turns))
+    };
+    let recordings = entries.into_iter().zip(names).map(read).collect::<Result<Vec<_>, Error>>()?;
+    let by_talker = recordings.iter().any(|(_, turns)| has_talkers(turns));
+    let choose =
+        |(whole, turns): (_, Vec<_>)| if by_talker && !turns.is_empty() { turns } else { vec![whole] };
+    Ok(recordings.into_iter().flat_map(choose).collect())
+}
+
+fn from_stm(file: &TextFile, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
+    let turns = talkers::from_stm(nist_lines(file))?;
+    if talkers == Talkers::Apart && has_talkers(&turns) {
+        return Ok(turns);
+    }
+    Ok(turns.chunk_by(|first, second| first.id == second.id).filter_map(talkers::join).collect())
 }
 
 /// A table's lines can end in `(laughter)` too, but not each in a different word.
 fn looks_like_trn(file: &TextFile) -> bool {
-    let ids: Option<Vec<_>> = trn_lines(file).map(|line| Some((split_trn(line.text)?.1, line))).collect();
+    let ids: Option<Vec<_>> = nist_lines(file).map(|line| Some((split_trn(line.text)?.1, line))).collect();
     ids.is_some_and(|ids| check_unique(ids).is_ok())
 }
 
 fn from_trn(file: &TextFile) -> Result<Vec<Transcript>, Error> {
-    let transcripts = trn_lines(file).map(|line| {
+    let transcripts = nist_lines(file).map(|line| {
         let (text, id) = split_trn(line.text)
             .ok_or_else(|| line.error("there is no id at the end; write `<text> (<id>)`"))?;
-        if text.contains('{') && text.contains('/') {
-            return Err(line.error("alternatives such as `{ a / b }` are not supported; keep one of them"));
-        }
+        refuse_alternatives(text, line)?;
         let speaker = id.split_once(['-', '_']).map(|(speaker, _)| speaker.into());
         Ok(Transcript { id: id.into(), text: text.into(), speaker })
     });
-    let transcripts = transcripts.collect::<Result<Vec<_>, _>>()?;
-    check_unique(transcripts.iter().map(|transcript| transcript.id.as_str()).zip(trn_lines(file)))?;
+    let transcripts = transcripts.collect::<Result<Vec<_>, Error>>()?;
+    check_unique(transcripts.iter().map(|transcript| transcript.id.as_str()).zip(nist_lines(file)))?;
     Ok(transcripts)
 }
 
-fn trn_lines(file: &TextFile) -> impl Iterator<Item = Line<'_>> {
+fn refuse_alternatives(text: &str, line: Line) -> Result<(), Error> {
+    if text.contains('{') && text.contains('/') {
+        return Err(line.error("alternatives such as `{ a / b }` are not supported; keep one of them"));
+    }
+    Ok(())
+}
+
+fn nist_lines(file: &TextFile) -> impl Iterator<Item = Line<'_>> {
     file.lines().filter(|line| !line.text.starts_with(";;"))
 }
 
