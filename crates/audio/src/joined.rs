@@ -84,6 +84,29 @@ impl JoinedStream {
         }
     }
 
+    /// The number of channels in the inputs that are read, before they are mixed.
+    pub fn own_channels(&self) -> usize {
+        self.streams().map(AudioStream::own_channels).sum()
+    }
+
+    /// See [`AudioStream::set_rate`].
+    ///
+    /// # Errors
+    ///
+    /// As there.
+    pub fn set_rate(&mut self, rate: u32) -> Result<(), Error> {
+        let channels = self.own_channels();
+        match &mut self.0 {
+            Inner::One(stream) => stream.set_rate(rate),
+            Inner::Several(several) => {
+                several.members.iter_mut().try_for_each(|member| member.stream.set_rate(rate))?;
+                several.rate = rate;
+                several.downmix.iter_mut().for_each(|downmix| *downmix = Downmix::new(rate, channels));
+                Ok(())
+            }
+        }
+    }
+
     /// The lowest sample rate of the inputs in hertz, before they are resampled.
     pub fn own_rate(&self) -> u32 {
         self.streams().map(AudioStream::own_rate).min().expect("there is a stream")

@@ -113,9 +113,7 @@ impl AudioStream {
     }
 
     fn new(label: Label, input: Input, rate: u32, channels: Channels) -> Result<Self, Error> {
-        let timeline = check_rate(rate.into())
-            .and_then(|_| Timeline::open(input))
-            .map_err(|fault| label.error(fault))?;
+        let timeline = Timeline::open(input).map_err(|fault| label.error(fault))?;
         let route = match (channels, timeline.channels()) {
             (Channels::Split, _) | (Channels::Mix, 1) => Route::All,
             (Channels::Mix, channels) => Route::Mix(Downmix::new(timeline.rate(), channels)),
@@ -126,8 +124,19 @@ impl AudioStream {
         };
         let mut stream =
             Self { label, timeline, route, resampler: None, produced: 0, skip_until: 0, outcome: None };
-        stream.resampler = Resampler::between(stream.timeline.rate(), rate, stream.channels());
+        stream.set_rate(rate)?;
         Ok(stream)
+    }
+
+    /// Chooses another rate to deliver, such as the input's [own](Self::own_rate). Call it before reading.
+    ///
+    /// # Errors
+    ///
+    /// If `rate` is outside [`SAMPLE_RATES`](crate::SAMPLE_RATES).
+    pub fn set_rate(&mut self, rate: u32) -> Result<(), Error> {
+        check_rate(rate.into()).map_err(|fault| self.label.error(fault))?;
+        self.resampler = Resampler::between(self.own_rate(), rate, self.channels());
+        Ok(())
     }
 
     /// The number of channels in each block.
@@ -136,6 +145,11 @@ impl AudioStream {
             Route::All => self.timeline.channels(),
             Route::One(_) | Route::Mix(_) => 1,
         }
+    }
+
+    /// The input's number of channels, before any are mixed or chosen.
+    pub fn own_channels(&self) -> usize {
+        self.timeline.channels()
     }
 
     /// The input's sample rate in hertz, before it is resampled.

@@ -60,6 +60,14 @@ impl Write for OutputFile {
     }
 }
 
+/// Writes a regular file in one step, with a `fill` that may seek.
+pub fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let mut file = OutputFile::create(path)?;
+    let OutputFile::Staged { draft, .. } = &mut file else { return Err(io::ErrorKind::NotSeekable.into()) };
+    fill(draft)?;
+    file.commit()
+}
+
 /// Fails if something that may not be replaced is at `path`. A rename alone would ignore a read-only file.
 pub fn check_writable(path: &Path) -> io::Result<()> {
     if is_stream(path) {
@@ -72,7 +80,7 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
 }
 
 /// A descriptor counts even if it leads to a regular file, which the shell may be appending to.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix))
         || path.metadata().is_ok_and(|existing| !existing.is_file() && !existing.is_dir())
 }

@@ -4,6 +4,7 @@ mod align;
 mod choice;
 mod console;
 mod data;
+mod enhance;
 mod features;
 mod file;
 mod lm;
@@ -42,6 +43,8 @@ enum Command {
     Transcribe(transcribe::Args),
     /// Find the time of each word of a given transcript
     Align(align::Args),
+    /// Take echo and noise out of a microphone array's recording, and separate its talkers
+    Enhance(enhance::Args),
     /// Measure the error rate of transcripts
     Score(score::Args),
     /// Train a model on your own data
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Transcribe(args) => transcribe::run(args),
         Command::Align(args) => align::run(args),
+        Command::Enhance(args) => enhance::run(args),
         Command::Lm(command) => lm::run(command),
         Command::Score(args) => score::run(args),
         Command::Train(args) => train::run(args),

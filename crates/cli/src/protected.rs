@@ -35,10 +35,8 @@ impl<'a> Protected<'a> {
 
     fn find_all(&self) -> HashSet<PathBuf> {
         let audio = self.recordings.iter().flat_map(|recording| match &recording.source {
-            Source::File(path) => vec![path.clone()],
-            Source::Files(paths) => paths.clone(),
             Source::Stdin => vec!["/dev/stdin".into()],
-            _ => Vec::new(),
+            source => source.files().into(),
         });
         let kaldi_folders =
             self.inputs.iter().filter(|input| otolith_data::is_data(input)).filter_map(|data| {

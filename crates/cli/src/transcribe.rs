@@ -79,7 +79,10 @@ pub fn run(args: Args) -> Result<()> {
     if args.nbest.is_some() && format != Format::Json {
         bail!(UsageError(format!("{format} has no place for n-best lists; use --format json with --nbest")));
     }
-    let mut found = input::collect(&args.inputs, args.allow_commands);
+    let mut found = match args.channels {
+        ChannelMode::Array => crate::enhance::collect_arrays(&args.inputs, args.allow_commands, args.quiet),
+        _ => input::collect(&args.inputs, args.allow_commands),
+    };
     let total = found.len();
     if found.iter().all(Result::is_err) {
         // With nothing to transcribe, the last error is the verdict.

@@ -264,7 +264,7 @@ fn is_blank(c: char) -> bool {
 }
 
 /// `text` as one column of a table that is split at whitespace.
-pub(crate) fn table_field(text: &str) -> String {
+pub fn table_field(text: &str) -> String {
     text.replace(is_blank, "_")
 }
 

@@ -1,14 +1,18 @@
 //! Turns files, folders and data sets into the recordings to transcribe.
 
+mod coherence;
 mod ids;
+mod microphones;
 
 use std::collections::HashMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, io, slice};
 
 use otolith_data::{AudioSource, Utterance};
 use walkdir::WalkDir;
+
+pub(crate) use self::coherence::microphones_in;
 
 /// Where a recording's audio comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +37,28 @@ pub enum Source {
         /// Samples per second.
         rate: u32,
     },
+}
+
+impl Source {
+    /// The files that it names, if any.
+    pub fn files(&self) -> &[PathBuf] {
+        match self {
+            Self::File(path) => slice::from_ref(path),
+            Self::Files(paths) => paths,
+            Self::Stdin | Self::Command { .. } | Self::Samples { .. } => &[],
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(_) | Self::Files(_) => AudioSource::Files(self.files().into()).fmt(f),
+            Self::Stdin => f.write_str("standard input"),
+            Self::Command { command, .. } => write!(f, "the output of `{command}`"),
+            Self::Samples { .. } => f.write_str("the audio in memory"),
+        }
+    }
 }
 
 /// One utterance to transcribe.
@@ -108,8 +134,24 @@ pub enum Error {
 /// Ids are made unique: `a/x.wav` and `b/x.wav` become `a-x` and `b-x`, `x.wav` and `x.mp3` keep their
 /// extensions, and anything else that repeats gets `~2`, `~3` and so on.
 pub fn collect(paths: &[PathBuf], allow_commands: bool) -> Vec<Result<Recording, Error>> {
+    with_unique_ids(find(paths, allow_commands))
+}
+
+/// Like [`collect`], but mono files that are the microphones of an array become one recording.
+///
+/// They are of one length, to half a second, and either their names differ only in a channel number
+/// (`x.CH1.wav`, `take_mic2.flac`), or they are all of the inputs and can be heard to share a room.
+pub fn collect_arrays(paths: &[PathBuf], allow_commands: bool) -> Vec<Result<Recording, Error>> {
+    with_unique_ids(microphones::join(find(paths, allow_commands)))
+}
+
+struct Found {
+    recording: Result<Recording, Error>,
+    is_from_data: bool,
+}
+
+fn find(paths: &[PathBuf], allow_commands: bool) -> Vec<Found> {
     let mut found = Vec::new();
-    let mut from_data = Vec::new();
     let mut stdin_taken = false;
     for path in paths {
         let is_stdin = path.as_os_str() == "-";
@@ -133,16 +175,18 @@ pub fn collect(paths: &[PathBuf], allow_commands: bool) -> Vec<Result<Recording,
         if recordings.is_empty() {
             recordings.push(Err(Error::Empty { path: path.clone() }));
         }
-        found.extend(recordings);
-        from_data.resize(found.len(), is_data);
+        found.extend(recordings.into_iter().map(|recording| Found { recording, is_from_data: is_data }));
     }
+    found
+}
 
+fn with_unique_ids(mut found: Vec<Found>) -> Vec<Result<Recording, Error>> {
     let (mut named, mut loose) = (Vec::new(), Vec::new());
-    for (recording, from_data) in found.iter_mut().zip(from_data) {
-        if from_data { &mut named } else { &mut loose }.extend(recording);
+    for Found { recording, is_from_data } in &mut found {
+        if *is_from_data { &mut named } else { &mut loose }.extend(recording);
     }
     ids::make_unique(named, loose);
-    found
+    found.into_iter().map(|found| found.recording).collect()
 }
 
 fn in_folder(folder: &Path) -> Vec<Result<Recording, Error>> {

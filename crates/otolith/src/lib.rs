@@ -17,6 +17,7 @@
 
 pub mod align;
 mod auto;
+pub mod enhance;
 mod error;
 pub mod format;
 mod guidance;

@@ -1,5 +1,7 @@
 //! Draws features as a PNG.
 
+use std::ops::Range;
+
 /// A picture is enlarged by a whole factor until it is this high.
 const LEAST_HEIGHT: usize = 240;
 /// Neighbouring frames are averaged to stay within this width.
@@ -22,8 +24,18 @@ pub fn picture(features: &[f32], width: usize) -> Vec<u8> {
         return encode(&[0], 1);
     }
     let pooled = pool(features, width, (features.len() / width).div_ceil(GREATEST_WIDTH));
-    let (shades, frames) = (shades(&pooled), pooled.len() / width);
-    let tall = LEAST_HEIGHT.div_ceil(width);
+    picture_between(&pooled, width, extent(&pooled))
+}
+
+/// The same, for at most [`GREATEST_WIDTH`] frames and a given range from darkest to lightest.
+pub(super) fn picture_between(features: &[f32], width: usize, Range { start, end }: Range<f32>) -> Vec<u8> {
+    if features.is_empty() {
+        return encode(&[0], 1);
+    }
+    // The cast saturates, and makes black of the NaN that constant features give.
+    let shades: Vec<_> =
+        features.iter().map(|value| ((value - start) / (end - start) * 255.0) as u8).collect();
+    let (frames, tall) = (features.len() / width, LEAST_HEIGHT.div_ceil(width));
     let wide = tall.min(3).min(GREATEST_WIDTH / frames);
     let pixels = (0..width * tall).rev().flat_map(|y| (0..frames * wide).map(move |x| (x / wide, y / tall)));
     let pixels: Vec<_> = pixels.map(|(frame, bin)| shades[frame * width + bin]).collect();
@@ -39,12 +51,10 @@ fn pool(features: &[f32], width: usize, count: usize) -> Vec<f32> {
     means.collect()
 }
 
-fn shades(values: &[f32]) -> Vec<u8> {
+fn extent(values: &[f32]) -> Range<f32> {
     let rank = (values.len() as f64 * BLACK_SHARE) as usize;
     let low = *values.to_vec().select_nth_unstable_by(rank, f32::total_cmp).1;
-    let high = values.iter().copied().fold(low, f32::max);
-    // The cast saturates, and makes black of the NaN that constant features give.
-    values.iter().map(|value| ((value - low) / (high - low) * 255.0) as u8).collect()
+    low..values.iter().copied().fold(low, f32::max)
 }
 
 fn encode(pixels: &[u8], width: usize) -> Vec<u8> {

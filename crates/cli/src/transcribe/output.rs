@@ -225,7 +225,7 @@ impl Folder {
 }
 
 /// A file name for `id` that stays in its folder, and differs from `taken` even where case is ignored.
-fn unique_stem(id: &str, taken: &mut HashSet<String>) -> String {
+pub fn unique_stem(id: &str, taken: &mut HashSet<String>) -> String {
     let mut stem = id.replace(|c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c), "_");
     if stem.is_empty() || stem.starts_with('.') {
         stem.insert(0, '_');

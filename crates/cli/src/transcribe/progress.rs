@@ -4,9 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{FormattedDuration, ProgressBar};
-use otolith::Status;
-use otolith::input::{Recording, Source};
-use otolith_audio::{AudioStream, Channels};
+use otolith::{Recording, Status};
+use otolith_audio::{Channels, JoinedStream};
 
 use crate::console::{self, DownloadDisplay};
 
@@ -29,7 +28,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn start(recordings: &[Recording], quiet: bool) -> Self {
-        let bar = if quiet { ProgressBar::hidden() } else { console::bar("{spinner} {msg} transcribed") };
+        let bar = if quiet { ProgressBar::hidden() } else { console::bar("{spinner} {msg} done") };
         if !bar.is_hidden() {
             // Reading every header takes a while in a large corpus, so the work does not wait for it.
             let (recordings, bar) = (recordings.to_vec(), bar.downgrade());
@@ -66,10 +65,10 @@ impl Drop for Progress {
 
 /// `None` for audio that can be read only once, such as a pipe.
 fn seconds_to_transcribe(recording: &Recording) -> Option<f64> {
-    let length = || match &recording.source {
-        Source::File(path) if path.is_file() || !path.exists() => {
+    let length = || match recording.source.files() {
+        files @ [_, ..] if files.iter().all(|path| path.is_file() || !path.exists()) => {
             // A file that cannot be opened is reported in its turn, and adds nothing.
-            AudioStream::open(path, 16_000, Channels::Mix).map_or(Some(0.0), |stream| stream.duration())
+            JoinedStream::open(files, 16_000, Channels::Mix).map_or(Some(0.0), |stream| stream.duration())
         }
         _ => None,
     };

@@ -28,6 +28,11 @@ fn name_by_path(group: Vec<&mut Recording>) {
         .into_iter()
         .filter_map(|recording| match &recording.source {
             Source::File(file) => Some((path::absolute(file).ok()?, recording)),
+            Source::Files(files) => {
+                let name =
+                    Path::new(&recording.id).with_added_extension(files[0].extension().unwrap_or_default());
+                Some((path::absolute(files[0].with_file_name(name)).ok()?, recording))
+            }
             _ => None,
         })
         .collect();

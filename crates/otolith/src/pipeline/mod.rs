@@ -5,11 +5,13 @@
 //! them as one batch; a model that knows only its corpus gets [utterances] instead. The caller's
 //! thread [assembles](assembler) the words in order.
 
+pub(crate) mod array;
 mod assembler;
 mod cutter;
 mod gaps;
 pub(crate) mod levels;
 mod listen;
+pub(crate) mod parts;
 mod plausibility;
 mod queue;
 mod reader;
@@ -30,6 +32,7 @@ use otolith_models::{Recognizer, Task};
 use otolith_text::Word;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use self::array::Array;
 use self::assembler::Assembler;
 use self::cutter::{Cutting, Window};
 use self::queue::Queue;
@@ -90,7 +93,7 @@ struct Listened {
 type Batch = (Vec<Item>, Vec<Listened>);
 
 /// As large as rayon's global pool, but apart from it: callers in a `par_iter` fill that one, and wait.
-static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
+pub(crate) static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
     let builder = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
     builder.build().expect("threads can be started")
 });
@@ -101,7 +104,8 @@ pub(crate) fn run<E>(
     recordings: impl Iterator<Item = Recording> + Send + 'static,
     on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (rate, channels, front_end) = (model.rate(), settings.channels, settings.front_end.clone());
+    let (rate, channels, is_trained) = (model.rate(), settings.channels, model.front_end().is_some());
+    let array = settings.front_end.clone().map(|front_end| Array { front_end, takes_one_channel: is_trained });
     let cutting = Cutting { rate, full: model.pads_clips(), longest_whole: utterances::longest_whole(model) };
     let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
     // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
@@ -114,7 +118,7 @@ pub(crate) fn run<E>(
                 let size = item.window().map_or(0, |window| window.samples.len()) + rate as usize / 10;
                 queue.push(item, size)
             };
-            reader::read_all(recordings, channels, front_end, cutting, &mut send)
+            reader::read_all(recordings, channels, array, cutting, &mut send)
         }
     });
     recognize_all(model, settings, &queue, on_event)?;
