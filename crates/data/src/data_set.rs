@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::listing::Listing;
 use crate::naming::without_whitespace;
 use crate::text_file::{folder_of, has_extension};
+use crate::utterance::talker_table;
 use crate::{Error, Utterance, kaldi, manifest, relocate};
 
 #[derive(Default)]
@@ -91,6 +92,13 @@ impl DataSet {
             }
         }
         self.utterances.push(utterance);
+    }
+
+    /// Adds an utterance's `talker_texts` to the tables, which is how they are written in every format.
+    pub fn add_talker_texts(&mut self, utterance: &Utterance) {
+        for (talker, text) in utterance.talker_texts.iter().enumerate() {
+            self.tables.entry(talker_table(talker)).or_default().insert(utterance.id.clone(), text.clone());
+        }
     }
 
     /// Each table's name, and its value for `utterance` if it has one.

@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use crate::scene::BadSetting;
 use crate::{AudioSource, Span};
 
 /// Why a data set could not be read or written.
@@ -50,6 +51,9 @@ pub enum Error {
         /// The share asked for `test`.
         test: f64,
     },
+    /// Scenes cannot be drawn from their settings.
+    #[error(transparent)]
+    Setting(#[from] BadSetting),
     /// An output would replace something.
     #[error("{} exists already; choose another --output, or remove it first", path.display())]
     Occupied {

@@ -3,7 +3,7 @@
 //! [`load`] describes a data set without opening any audio or running any command.
 //! [`load_references`] and [`load_hypotheses`] read only its words, for scoring. [`check()`] finds
 //! what is wrong with it, and [`read_samples`] reads an utterance's audio. [`import()`], [`export()`]
-//! and [`split()`] write new data sets.
+//! and [`split()`] write new data sets, and [`scene`] makes overlapped and far-field speech.
 //!
 //! ```
 //! let utterances = otolith_data::load("../../samples".as_ref())?;
@@ -29,6 +29,7 @@ mod problem;
 mod relocate;
 mod rttm;
 mod segments;
+pub mod scene;
 mod sentences;
 mod sounds;
 mod split;

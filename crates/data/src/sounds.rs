@@ -17,7 +17,11 @@ const TOTAL_SECONDS: usize = 3600;
 ///
 /// If there is no audio, some cannot be read, or it comes from commands that are not allowed.
 pub fn read_noises(path: &Path, rate: u32, allow_commands: bool) -> Result<Vec<Vec<f32>>, Error> {
-    let sounds = list(path, allow_commands)?;
+    read(&list(path, allow_commands)?, rate)
+}
+
+/// The samples of each of `sounds`, cut to an hour in all.
+pub fn read(sounds: &[Utterance], rate: u32) -> Result<Vec<Vec<f32>>, Error> {
     let read = |sound| {
         let mut samples = read_samples(sound, rate)?;
         samples.truncate((TOTAL_SECONDS / sounds.len()).max(1) * rate as usize);

@@ -8,17 +8,12 @@ use crate::data_set::{DataSet, Subject};
 use crate::kaldi::WAV_SCP;
 use crate::naming::without_whitespace;
 use crate::output::write_file;
-use crate::utterance::talker_table;
 use crate::{Error, Span, Utterance, relocate};
 
 /// Writes utterances as a Kaldi data directory, into a folder that exists.
 pub fn write_kaldi(utterances: &[Utterance], folder: &Path) -> Result<(), Error> {
     let mut data = DataSet::default();
-    for utterance in utterances {
-        for (talker, text) in utterance.talker_texts.iter().enumerate() {
-            data.tables.entry(talker_table(talker)).or_default().insert(utterance.id.clone(), text.clone());
-        }
-    }
+    utterances.iter().for_each(|utterance| data.add_talker_texts(utterance));
     write(&data, utterances.iter().collect(), folder)
 }
 
