@@ -81,15 +81,20 @@ pub fn run(args: Args) -> Result<()> {
 
     let (mut progress, mut failed) = (Progress::start(&recordings, quiet), HashSet::new());
     enhancer.run(&recordings, |event| {
-        match event {
-            Event::Enhanced(enhanced) => output.write(enhanced)?,
-            Event::Progress { seconds } => progress.advance(seconds),
-            Event::Failed { recording, error } => {
-                progress.suspend(|| print_failure(&recording, error.as_ref()));
-                failed.insert(recording);
+        let (recording, error) = match event {
+            Event::Progress { seconds } => {
+                progress.advance(seconds);
+                return Ok(());
             }
-        }
-        anyhow::Ok(())
+            Event::Enhanced(enhanced) => match (enhanced.recording.clone(), output.write(enhanced)) {
+                (recording, Err(error)) if output::is_misfit(&error) => (recording, error.into()),
+                (_, written) => return written,
+            },
+            Event::Failed { recording, error } => (recording, error),
+        };
+        progress.suspend(|| print_failure(&recording, error.as_ref()));
+        failed.insert(recording);
+        Ok(())
     })?;
     drop(progress);
     output.finish(&inputs)?;

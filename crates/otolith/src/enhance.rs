@@ -54,6 +54,8 @@ pub struct Options {
 pub struct Enhanced {
     /// The id of the part.
     pub id: String,
+    /// The id of its recording.
+    pub recording: String,
     /// One for each talker, as long as the part.
     pub voices: Vec<Voice>,
     /// An SVG figure: the first microphone, the voices and their masks.

@@ -88,7 +88,7 @@ impl Output {
         if let count @ 2.. = parts.count() {
             bail!(UsageError(format!(
                 "one file cannot hold {count} recordings or segments; give a folder, as in -o enhanced/. \
-                 If they are the microphones of one array, name them like x.CH1.wav and x.CH2.wav"
+                 An array's files need one length, and names like x.CH1.wav and x.CH2.wav"
             )));
         }
         for path in voice_paths(path, talkers).chain(plot.then(|| path.with_extension("svg"))) {
@@ -98,7 +98,7 @@ impl Output {
         Ok(Self { target, talkers, folder: None })
     }
 
-    pub fn write(&mut self, Enhanced { id, voices, plot }: Enhanced) -> Result<()> {
+    pub fn write(&mut self, Enhanced { id, voices, plot, .. }: Enhanced) -> Result<()> {
         let Target { path, format, .. } = &self.target;
         let path = self.folder.as_ref().map_or(path.clone(), |it| it.file(&it.draft.path(), &id, *format));
         for (voice, path) in voices.into_iter().zip(voice_paths(&path, self.talkers)) {
@@ -143,6 +143,12 @@ impl Output {
         }
         Ok(folder.draft.commit()?)
     }
+}
+
+/// Whether an error of [`Output::write`] is one that the format has with this audio, and not with the next.
+pub fn is_misfit(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().map(io::Error::kind);
+    matches!(kind, Some(io::ErrorKind::InvalidInput | io::ErrorKind::FileTooLarge))
 }
 
 impl Folder {

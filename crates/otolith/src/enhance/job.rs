@@ -29,7 +29,9 @@ pub(super) fn enhance(
     let mut parts: Vec<_> = recording.parts.iter().collect();
     parts.sort_by(|a, b| a.start.total_cmp(&b.start));
     let errors = match open(enhancer, recording, &parts) {
-        Ok((audio, array)) => Job { enhancer, array, parts: &parts, events }.run(audio)?,
+        Ok((audio, array)) => {
+            Job { enhancer, array, recording: &recording.id, parts: &parts, events }.run(audio)?
+        }
         Err(error) => vec![error],
     };
     errors
@@ -53,6 +55,7 @@ fn open(
 struct Job<'a> {
     enhancer: &'a Enhancer,
     array: Array,
+    recording: &'a str,
     parts: &'a [&'a Part],
     events: &'a SyncSender<Event>,
 }
@@ -99,7 +102,10 @@ impl Job<'_> {
                     self.keep(enhancer.finish(), &mut output)?;
                     let (id, plot) = (self.parts[index].id.clone(), output.plot.map(Plot::draw));
                     match output.voices.finish() {
-                        Ok(voices) => self.events.send(Event::Enhanced(Enhanced { id, voices, plot }))?,
+                        Ok(voices) => {
+                            let recording = self.recording.into();
+                            self.events.send(Event::Enhanced(Enhanced { id, recording, voices, plot }))?;
+                        }
                         Err(problem) => errors.push(format!("'{id}' {problem}").into()),
                     }
                 }
