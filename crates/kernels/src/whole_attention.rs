@@ -6,10 +6,13 @@ use rayon::prelude::*;
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
-use crate::matrix::sequences;
+use crate::matrix::{pieces, sequences};
 use crate::pointwise::add_to;
 use crate::vector::{exponentials, map, sum, update};
 use crate::{Buffer, Cpu, Matrix, PackedMatrix, Precision, column_sums, transposed_product};
+
+/// Queries that meet their keys together, where each sees only its neighbours.
+const BLOCK: usize = 48;
 
 /// Attention of each sequence of queries over its own sequence of keys.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +21,8 @@ pub struct WholeAttention<'a> {
     pub heads: usize,
     /// bf16 or f32.
     pub precision: Precision,
-    /// Whether a query sees only the keys up to its own place.
-    pub causal: bool,
+    /// Which keys a query sees.
+    pub sight: Sight,
     /// Queries, keys and values, each `[rows, width]`.
     pub inputs: [Matrix<'a>; 3],
     /// Of the sequences of queries, and of keys.
@@ -28,10 +31,38 @@ pub struct WholeAttention<'a> {
     pub distances: Option<Distances<'a>>,
 }
 
+/// The keys that a query sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    /// Those of its whole sequence.
+    All,
+    /// Those up to its own place.
+    Past,
+    /// Those up to so many places from its own, at a cost that is linear in length (Povey et al. 2018).
+    /// It is for self-attention, and any distances must be [exact](Shift::Exact).
+    Within(usize),
+}
+
+impl Sight {
+    /// Those that the query at a place sees, among so many keys.
+    pub fn seen(self, query: usize, keys: usize) -> Range<usize> {
+        match self {
+            Self::All => 0..keys,
+            Self::Past => 0..keys.min(query + 1),
+            Self::Within(reach) => query.saturating_sub(reach)..keys.min(query + reach + 1),
+        }
+    }
+
+    /// The most keys that the kernel takes at once from a sequence, and so needs distances for.
+    pub fn span(self, keys: usize) -> usize {
+        if let Self::Within(reach) = self { keys.min(BLOCK + 2 * reach) } else { keys }
+    }
+}
+
 /// Transformer-XL's position term (Dai et al. 2019).
 #[derive(Clone, Copy, Debug)]
 pub struct Distances<'a> {
-    /// `[positions, width]`, for the [positions](Shift::positions) of the longest sequence.
+    /// `[positions, width]`, for the [positions](Shift::positions) of the longest [span](Sight::span).
     pub keys: Matrix<'a>,
     /// `[width]` each: added to a query to meet the keys of frames, and those of distances.
     pub biases: [&'a [f32]; 2],
@@ -77,7 +108,7 @@ impl Shift {
     }
 }
 
-/// The `[queries, keys]` weights of each head of each sequence.
+/// The `[queries, keys]` weights of each job.
 pub struct AttentionTrace(Vec<Buffer>);
 
 /// What [`WholeAttention::backward`] finds.
@@ -88,9 +119,11 @@ pub struct AttentionGradients {
     pub distances: Option<[Buffer; 3]>,
 }
 
-/// One head of one sequence.
+/// One head of one sequence, or of a block of it.
 struct Job {
     queries: Range<usize>,
+    /// The place of the first query among the keys.
+    offset: usize,
     keys: Range<usize>,
     columns: Range<usize>,
 }
@@ -159,14 +192,21 @@ impl WholeAttention<'_> {
         let size = self.width() / self.heads;
         let pairs =
             queries.into_iter().zip(keys).filter(|(queries, keys)| !queries.is_empty() && !keys.is_empty());
-        let heads = |(queries, keys): (Range<usize>, Range<usize>)| {
-            (0..self.heads).map(move |head| Job {
-                queries: queries.clone(),
-                keys: keys.clone(),
-                columns: head * size..(head + 1) * size,
-            })
-        };
-        pairs.flat_map(heads).collect()
+        let mut jobs = Vec::new();
+        for (queries, keys) in pairs {
+            let block = if let Sight::Within(_) = self.sight { BLOCK } else { queries.len() };
+            for places in pieces(0..queries.len(), block) {
+                let start = self.sight.seen(places.start, keys.len()).start;
+                let end = self.sight.seen(places.end - 1, keys.len()).end;
+                jobs.extend((0..self.heads).map(|head| Job {
+                    queries: queries.start + places.start..queries.start + places.end,
+                    offset: places.start - start,
+                    keys: keys.start + start..keys.start + end,
+                    columns: head * size..(head + 1) * size,
+                }));
+            }
+        }
+        jobs
     }
 
     /// A head's queries, with the bias for frames (0) or for distances (1).
@@ -188,12 +228,12 @@ impl WholeAttention<'_> {
         let meet = |keys: Matrix, bias: usize| {
             PackedMatrix::new(cpu, self.precision, keys, None).apply(cpu, Matrix::new(&self.queries(cpu, job, bias), size))
         };
-        let (mut scores, products) = (meet(keys, 0), self.distances.map(|distances| (distances.shift, meet(distances.own(job), 1))));
+        let (mut scores, products) = (meet(keys, 0), self.distances.map(|distances| (distances, meet(distances.own(job), 1))));
         let weights = Buffer::by_row(job.queries.len(), length, |row, weights| dispatch!(cpu, |isa| {
-            let seen = if self.causal { length.min(row + 1) } else { length };
-            let (scores, weights) = (&mut scores[row * length..][..seen], &mut weights[..seen]);
-            if let Some((shift, products)) = &products {
-                add_to(isa, &products[shift.scores(row, length)], scores);
+            let seen = self.sight.seen(job.offset + row, length);
+            let (scores, weights) = (&mut scores[row * length..][seen.clone()], &mut weights[seen.clone()]);
+            if let Some((distances, products)) = &products {
+                add_to(isa, &products[distances.scores(job, row)][seen], scores);
             }
             let share = isa.f32().splat(exponentials(isa, scores, (size as f32).sqrt().recip(), weights).recip());
             update(isa, [], [weights], #[inline(always)] |[], [weight]| [isa.f32().mul(weight, share)]);
@@ -221,9 +261,9 @@ impl WholeAttention<'_> {
         let [of_queries, of_keys] = part(Matrix::new(&of_scores, length), keys, 0);
         let of_distances = self.distances.map(|distances| {
             let keys = distances.own(job);
-            let mut of_products = Buffer::zeroed(length * keys.rows());
+            let mut of_products = Buffer::zeroed(job.queries.len() * keys.rows());
             for (row, of_scores) in of_scores.chunks_exact(length).enumerate() {
-                of_products[distances.shift.scores(row, length)].copy_from_slice(of_scores);
+                of_products[distances.scores(job, row)].copy_from_slice(of_scores);
             }
             part(Matrix::new(&of_products, keys.rows()), keys, 1)
         });
@@ -234,6 +274,13 @@ impl WholeAttention<'_> {
 impl<'a> Distances<'a> {
     fn used(self, job: &Job) -> Range<usize> {
         self.shift.used(self.keys.rows(), job.keys.len())
+    }
+
+    /// Where the scores of a job's query are in its `[queries, used positions]` products.
+    fn scores(self, job: &Job, row: usize) -> Range<usize> {
+        let scores = self.shift.scores(job.offset + row, job.keys.len());
+        let skipped = job.offset * self.used(job).len();
+        scores.start - skipped..scores.end - skipped
     }
 
     fn own(self, job: &Job) -> Matrix<'a> {

@@ -1,7 +1,7 @@
 //! Multi-head self-attention, over whole sequences or a token at a time.
 
 use burn::prelude::*;
-use otolith_kernels::{self as kernels, Cpu, Matrix};
+use otolith_kernels::{self as kernels, Cpu, Matrix, Sight};
 
 use crate::host::{HostMatrix, from_buffer};
 use crate::positions::Positions;
@@ -16,6 +16,7 @@ pub struct SelfAttention {
     /// Queries, keys and values, side by side.
     input: Linear,
     positions: Option<Positions>,
+    sight: Sight,
     output: Linear,
     dropout: Dropout,
     engine: Engine,
@@ -49,6 +50,7 @@ impl SelfAttention {
             norm: LayerNorm::load(weights.norm, width)?,
             input: Linear::load_stacked(&weights.inputs, width, width)?,
             positions: None,
+            sight: Sight::All,
             output: Linear::load(weights.output, width, width)?,
             width,
             heads,
@@ -60,27 +62,36 @@ impl SelfAttention {
         Ok(Self { positions: Some(Positions::load(weights, self.width, self.heads, max_frames)?), ..self })
     }
 
+    /// Adds relative positions, and lets a frame see only `reach` others on each side. Sequences may then be
+    /// of any length, and outside the composed form time and memory grow no faster than they do.
+    pub fn restricted(self, weights: PositionWeights, reach: usize) -> Result<Self, Error> {
+        assert_eq!(weights.shift, kernels::Shift::Exact);
+        let positions = Some(Positions::projected(weights, self.width, self.heads)?);
+        Ok(Self { positions, sight: Sight::Within(reach), ..self })
+    }
+
     /// `x + attention(norm(x))` within each sequence, for `x` of `[frames, width]`.
     pub fn forward(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
-        self.branch(x, Some(&self.norm), lengths, false)
+        self.branch(x, Some(&self.norm), lengths, self.sight)
     }
 
     /// [`Self::forward`], where each token sees only itself and those before it.
     pub(crate) fn forward_causal(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
-        self.branch(x, Some(&self.norm), lengths, true)
+        self.branch(x, Some(&self.norm), lengths, Sight::Past)
     }
 
     /// `norm(x + attention(x))`
     pub(crate) fn forward_norm_last(&self, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
-        self.norm.forward(self.branch(x, None, lengths, false))
+        self.norm.forward(self.branch(x, None, lengths, self.sight))
     }
 
-    fn branch(&self, x: Tensor<2>, norm: Option<&LayerNorm>, lengths: &[usize], causal: bool) -> Tensor<2> {
+    fn branch(&self, x: Tensor<2>, norm: Option<&LayerNorm>, lengths: &[usize], sight: Sight) -> Tensor<2> {
         let qkv = self.input.fused(x.clone(), Fusion { norm, ..Fusion::default() });
         let longest = lengths.iter().copied().max().unwrap_or(0);
-        let distances = self.positions.as_ref().and_then(|positions| positions.distances(longest));
+        let span = if self.engine == Engine::Burn { longest } else { sight.span(longest) };
+        let distances = self.positions.as_ref().and_then(|positions| positions.distances(span));
         let mixed = match self.input.precision() {
-            Some(precision) if !causal && distances.is_none() => {
+            Some(precision) if sight == Sight::All && distances.is_none() => {
                 let positions = self.positions.as_ref().and_then(Positions::table);
                 let kernel = kernels::SelfAttention { heads: self.heads, precision, positions };
                 from_buffer(kernel.apply(Cpu::current(), HostMatrix::new(qkv).view(), lengths), self.width)
@@ -88,7 +99,7 @@ impl SelfAttention {
             _ => {
                 let attention = WholeAttention {
                     heads: self.heads,
-                    causal,
+                    sight,
                     lengths: [lengths.to_vec(), lengths.to_vec()],
                 };
                 attention.forward(self.engine, qkv, None, distances)

@@ -47,8 +47,11 @@ impl CrossAttention {
     /// `x + attention(norm(x))`, where each sequence of `x` attends to its own of `encoded`.
     pub(crate) fn forward(&self, x: Tensor<2>, encoded: Tensor<2>, lengths: [&[usize]; 2]) -> Tensor<2> {
         let queries = self.query.fused(x.clone(), Fusion::after(&self.norm));
-        let attention =
-            WholeAttention { heads: self.heads, causal: false, lengths: lengths.map(<[usize]>::to_vec) };
+        let attention = WholeAttention {
+            heads: self.heads,
+            sight: kernels::Sight::All,
+            lengths: lengths.map(<[usize]>::to_vec),
+        };
         let mixed = attention.forward(self.engine, queries, Some(self.memory.forward(encoded)), None);
         self.output.fused(mixed, Fusion::onto(x, 1.0, &self.dropout))
     }

@@ -5,6 +5,8 @@ use burn::backend::flex::{FlexTensor, Layout};
 use burn::prelude::*;
 use otolith_kernels::{Buffer, Matrix};
 
+use crate::tape::record;
+
 /// A `[rows, columns]` tensor whose values the CPU can read. It carries no gradient.
 #[derive(Clone, Debug)]
 pub struct HostMatrix(FlexTensor);
@@ -90,6 +92,15 @@ impl HostMatrix {
 
     pub(crate) fn into_tensor(self) -> Tensor<2> {
         Tensor::from_primitive::<Flex>(self.0)
+    }
+
+    /// The same values as a function of `input`. `backward` turns their gradient into its gradient.
+    pub fn made_from(
+        self,
+        input: &Tensor<2>,
+        backward: impl Fn(Self) -> Self + Send + Sync + 'static,
+    ) -> Tensor<2> {
+        record([Some(input)], self, move |gradient| [Some(backward(gradient))])
     }
 
     /// The same values as a constant on a device.

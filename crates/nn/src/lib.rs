@@ -17,6 +17,7 @@ mod complex;
 mod conformer;
 mod convolution;
 mod cross_attention;
+mod cued_mask;
 mod decoder;
 mod dropout;
 mod embedding;
@@ -42,6 +43,7 @@ pub use batch_norm::BatchNorm;
 pub use complex::{Matrices, Spectra};
 pub use conformer::{ConformerBlock, ConvolutionModule};
 pub use cross_attention::CrossAttention;
+pub use cued_mask::CuedMask;
 pub use decoder::{Decoded, DecoderBlock, Memory, Node, TokenTree, TransformerDecoder};
 pub use dropout::Dropout;
 pub use embedding::Embedding;
@@ -51,7 +53,9 @@ pub use linear::{Fusion, Linear};
 pub use loss::{Loss, cross_entropy, ctc_frames, ctc_loss};
 pub use lstm::{Lstm, LstmShape, LstmState, SequenceLstm};
 pub use norm::LayerNorm;
-pub use otolith_kernels::{Activation, Cpu, Precision, Shift, Taps, largest, log_sum_exp, most_probable};
+pub use otolith_kernels::{
+    Activation, Cpu, Directions, Precision, Shift, Taps, largest, log_sum_exp, most_probable,
+};
 pub use positions::{PositionWeights, with_sinusoids};
 pub use recurrent_attention::{AttentionKind, AttentionShape, AttentionState, Frames, RecurrentAttention};
 pub use recurrent_decoder::{RecurrentDecoder, RecurrentState};

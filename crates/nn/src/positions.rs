@@ -42,12 +42,17 @@ impl Positions {
         heads: usize,
         max_frames: usize,
     ) -> Result<Self, Error> {
+        let (Form::Fused(precision), Shift::Exact) = (weights.projection.form(), weights.shift) else {
+            return Self::projected(weights, width, heads);
+        };
+        let ([u, v], by_head) = (&weights.biases, [heads, width / heads]);
+        let keys = distance_keys(&weights.projection, *precision, by_head, max_frames)?;
+        Ok(Self::Table { keys, biases: [u.floats(&by_head)?, v.floats(&by_head)?] })
+    }
+
+    pub fn projected(weights: PositionWeights, width: usize, heads: usize) -> Result<Self, Error> {
         let (PositionWeights { projection, biases: [u, v], shift }, by_head) =
             (weights, [heads, width / heads]);
-        if let (Form::Fused(precision), Shift::Exact) = (projection.form(), shift) {
-            let keys = distance_keys(&projection, *precision, by_head, max_frames)?;
-            return Ok(Self::Table { keys, biases: [u.floats(&by_head)?, v.floats(&by_head)?] });
-        }
         let bias =
             |bias: Weights| Ok(bias.parameter(&by_head, Init::for_inputs(by_head[1]))?.reshape([1, width]));
         let linear = Linear::load(projection.without_biases(), width, width)?;

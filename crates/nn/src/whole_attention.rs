@@ -2,7 +2,7 @@
 
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
-use otolith_kernels::{self as kernels, Cpu, Precision, Shift};
+use otolith_kernels::{self as kernels, Cpu, Precision, Shift, Sight};
 
 use crate::arrange::{pick_rows, split_sequences};
 use crate::tape::record;
@@ -12,8 +12,7 @@ use crate::{HostMatrix, from_rows};
 /// Attention of each sequence of queries over its own keys.
 pub(crate) struct WholeAttention {
     pub heads: usize,
-    /// Whether a query sees only the keys up to its own place.
-    pub causal: bool,
+    pub sight: Sight,
     /// Of the sequences of queries, and of keys.
     pub lengths: [Vec<usize>; 2],
 }
@@ -82,8 +81,8 @@ impl WholeAttention {
                             + shifted.transpose().reshape([self.heads, rows, frames])
                     }
                 };
-                if self.causal {
-                    scores = only(scores, (0..rows).map(|row| 0..=row));
+                if self.sight != Sight::All {
+                    scores = only(scores, (0..rows).map(|row| self.sight.seen(row, frames)));
                 }
                 attend(scores, values).0
             });
@@ -102,7 +101,7 @@ struct Job {
 
 impl Job {
     fn kernel(&self) -> kernels::WholeAttention<'_> {
-        let WholeAttention { heads, causal, lengths: [queries, keys] } = &self.attention;
+        let WholeAttention { heads, sight, lengths: [queries, keys] } = &self.attention;
         let [x, memory, positions, content, position] =
             self.inputs.each_ref().map(|input| input.as_ref().map(HostMatrix::view));
         let x = x.expect("there are always queries");
@@ -120,7 +119,7 @@ impl Job {
         kernels::WholeAttention {
             heads: *heads,
             precision: self.precision,
-            causal: *causal,
+            sight: *sight,
             inputs,
             lengths: [queries, keys],
             distances: distances(),

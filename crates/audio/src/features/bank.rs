@@ -3,9 +3,10 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use realfft::{RealFftPlanner, RealToComplex};
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
 use super::mel::Filter;
+use super::vector::dot;
 
 /// Frames filtered at once, one in each vector lane. Most filters are too short to fill a vector.
 const LANES: usize = 16;
@@ -13,6 +14,7 @@ const LANES: usize = 16;
 #[derive(Clone)]
 pub(super) struct FilterBank {
     transform: Arc<dyn RealToComplex<f32>>,
+    inverse: Arc<dyn ComplexToReal<f32>>,
     /// No longer than the transform, which takes zeros after it.
     window: Vec<f32>,
     hop: usize,
@@ -21,7 +23,9 @@ pub(super) struct FilterBank {
 
 impl FilterBank {
     pub fn new(fft: usize, window: Vec<f32>, hop: usize, filters: Vec<Filter>) -> Self {
-        Self { transform: RealFftPlanner::new().plan_fft_forward(fft), window, hop, filters }
+        let mut planner = RealFftPlanner::new();
+        let (transform, inverse) = (planner.plan_fft_forward(fft), planner.plan_fft_inverse(fft));
+        Self { transform, inverse, window, hop, filters }
     }
 
     /// The power in each filter, as `[frames, filters]`. `load` fills each frame from its span of
@@ -32,7 +36,7 @@ impl FilterBank {
         frames: usize,
         mut load: impl FnMut(&[f32], &mut [f32]),
     ) -> Vec<f32> {
-        let Self { transform, window, hop, filters } = self;
+        let Self { transform, window, hop, filters, .. } = self;
         let (mut frame, mut spectrum) = (transform.make_input_vec(), transform.make_output_vec());
         let (mut scratch, mut power) = (transform.make_scratch_vec(), vec![[0.0; LANES]; spectrum.len()]);
         let mut spans = signal.windows(window.len()).step_by(*hop);
@@ -54,6 +58,47 @@ impl FilterBank {
             }
         }
         output
+    }
+
+    /// The gradient of the signal, given that of the logarithms of its [powers](Self::powers) or of `floor`,
+    /// whichever is larger. Frames are loaded as they are, and the window is as long as the transform.
+    pub fn backward(&self, signal: &[f32], gradient: &[f32], floor: f32) -> Vec<f32> {
+        let Self { transform, inverse, window, hop, filters } = self;
+        let (mut frame, mut spectrum) = (transform.make_input_vec(), transform.make_output_vec());
+        let (mut scratch, mut inverse_scratch) = (transform.make_scratch_vec(), inverse.make_scratch_vec());
+        let (mut power, mut of_power) = (vec![0.0; spectrum.len()], vec![0.0; spectrum.len()]);
+        let mut of_signal = vec![0.0; signal.len()];
+        for (start, gradient) in (0..).step_by(*hop).zip(gradient.chunks_exact(filters.len())) {
+            frame
+                .iter_mut()
+                .zip(&signal[start..])
+                .zip(window)
+                .for_each(|((out, x), weight)| *out = x * weight);
+            transform
+                .process_with_scratch(&mut frame, &mut spectrum, &mut scratch)
+                .expect("the plan's own buffers");
+            power.iter_mut().zip(&spectrum).for_each(|(power, value)| *power = value.norm_sqr());
+            of_power.fill(0.0);
+            for (Filter { first, weights }, gradient) in filters.iter().zip(gradient) {
+                let sum = dot(weights, &power[*first..][..weights.len()]);
+                let slope = if sum > floor { gradient / sum } else { 0.0 };
+                of_power[*first..].iter_mut().zip(weights).for_each(|(out, weight)| *out += slope * weight);
+            }
+            spectrum.iter_mut().zip(&of_power).for_each(|(value, slope)| *value *= slope);
+            // The inverse supplies the square's factor of two wherever a bin has a mirror image.
+            for bin in [0].into_iter().chain(window.len().is_multiple_of(2).then_some(window.len() / 2)) {
+                spectrum[bin] = (2.0 * spectrum[bin].re).into();
+            }
+            inverse
+                .process_with_scratch(&mut spectrum, &mut frame, &mut inverse_scratch)
+                .expect("real at both ends");
+            of_signal[start..]
+                .iter_mut()
+                .zip(&frame)
+                .zip(window)
+                .for_each(|((sum, x), weight)| *sum += x * weight);
+        }
+        of_signal
     }
 }
 

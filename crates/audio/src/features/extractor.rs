@@ -53,6 +53,18 @@ impl Extractor {
         }
     }
 
+    /// The gradient of the samples, given that of what [`Self::compute`] makes of them.
+    ///
+    /// # Panics
+    ///
+    /// Unless the features [are differentiable](Features::is_differentiable).
+    pub fn backward(&self, samples: &[f32], gradient: &[f32]) -> Vec<f32> {
+        assert!(self.features.is_differentiable());
+        let fft = self.features.fft_length();
+        let padded = log_mel::pad(samples, fft, 0.0, true);
+        log_mel::fold_padding(&self.bank.backward(&padded, gradient, LOG_MEL_FLOOR), fft)
+    }
+
     /// `[frames, bins]`
     fn log_powers(
         &self,

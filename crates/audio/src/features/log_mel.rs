@@ -80,6 +80,17 @@ pub(crate) fn pad(samples: &[f32], fft: usize, preemphasis: f32, reflect: bool) 
     padded
 }
 
+/// The gradient of the samples, given that of what [`pad`] makes of them by mirroring alone.
+pub(super) fn fold_padding(gradient: &[f32], fft: usize) -> Vec<f32> {
+    let (first, length) = (fft / 2, gradient.len() - fft);
+    let mut folded = gradient[first..][..length].to_vec();
+    for step in 1..length.min(first + 1) {
+        folded[step] += gradient[first - step];
+        folded[length - 1 - step] += gradient[first + length - 1 + step];
+    }
+    folded
+}
+
 /// Loads a frame unchanged.
 pub(super) fn copy(span: &[f32], frame: &mut [f32]) {
     frame.copy_from_slice(span);

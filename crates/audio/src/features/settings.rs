@@ -121,6 +121,11 @@ impl Features {
         self.hop() as f64 / f64::from(self.rate)
     }
 
+    /// Whether they have a [backward pass](Extractor::backward): log-mel features without deltas do.
+    pub fn is_differentiable(&self) -> bool {
+        self.kind == Kind::LogMel && self.deltas == 0
+    }
+
     /// Plans the transform and the filters, to be used for any number of clips.
     pub fn extractor(&self) -> Extractor {
         Extractor::new(self.clone())

@@ -1,5 +1,6 @@
 //! From samples to the features that the encoder reads.
 
+use burn::prelude::*;
 use otolith_audio::features::{Extractor, Moments};
 use otolith_nn::{Error, HostMatrix, Init, Parameter, Parameters, Weights};
 
@@ -55,6 +56,29 @@ impl Frontend {
         self.normalize(&mut features);
         self.pad(&mut features);
         features
+    }
+
+    /// [`Self::features`] of `[samples, 1]`, with a gradient. The features must be
+    /// [differentiable](otolith_audio::features::Features::is_differentiable).
+    pub fn taped_features(&self, samples: Tensor<2>) -> Tensor<2> {
+        let (extractor, signal) = (self.extractor.clone(), HostMatrix::of(&samples));
+        let (width, device) = (extractor.features().width(), samples.device());
+        let features = HostMatrix::from_values(extractor.compute(signal.values()), width);
+        let features = features.made_from(&samples, move |gradient| {
+            HostMatrix::from_values(extractor.backward(signal.values(), gradient.values()), 1)
+        });
+        let centred = features.clone() - features.clone().mean_dim(0);
+        let mut features = if self.normalization.utterance_mean { centred.clone() } else { features };
+        if self.normalization.utterance_variance {
+            features = features / centred.square().mean_dim(0).clamp_min(LEAST_DEVIATION.powi(2)).sqrt();
+        }
+        if let Some([mean, deviation]) = self.global.clone() {
+            features = (features - mean.to_device(&device)) / deviation.to_device(&device);
+        }
+        match (self.fewest_values / width).saturating_sub(features.dims()[0]) {
+            0 => features,
+            missing => Tensor::cat(vec![features, Tensor::zeros([missing, width], &device)], 0),
+        }
     }
 
     /// Normalises the `[frames, bins]` of one utterance.

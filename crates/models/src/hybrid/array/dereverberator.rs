@@ -1,0 +1,63 @@
+//! DNN-WPE (Kinoshita et al. 2017; Subramanian et al. 2019), under the names of ESPnet's `DNN_WPE`.
+
+use burn::prelude::*;
+use otolith_array::Wpe;
+use otolith_nn::{Error, Spectra, Weights, from_rows};
+use rayon::prelude::*;
+
+use super::clip::Clip;
+use super::config::{ArrayConfig, WpeConfig};
+use super::masks::{MaskNetwork, Source, mean_of_microphones};
+
+/// ESPnet's floor under the dry speech's power.
+const LEAST_POWER: f32 = 1e-10;
+/// With fewer frames than this for each of its coefficients, a filter predicts the speech itself.
+const FRAMES_PER_COEFFICIENT: usize = 4;
+/// The bins that a thread takes at a time, outside training.
+const BAND: usize = 64;
+
+pub(super) struct Dereverberator {
+    masks: MaskNetwork,
+    config: WpeConfig,
+}
+
+impl Dereverberator {
+    pub fn load(weights: Weights, config: &ArrayConfig, bins: usize) -> Result<Self, Error> {
+        Ok(Self {
+            masks: MaskNetwork::load(weights.at("mask_est"), config, bins, &[Source::Dry])?,
+            config: config.wpe,
+        })
+    }
+
+    /// Takes the late reverberation out of every microphone.
+    pub fn forward(&self, clips: &mut [Clip]) {
+        for (mut masks, clip) in self.masks.forward(clips).into_iter().zip(clips) {
+            clip.spectra = self.apply(&clip.spectra, masks.remove(0));
+        }
+    }
+
+    fn apply(&self, spectra: &Spectra, mask: Tensor<3>) -> Spectra {
+        let [microphones, frames, bins] = spectra.dims();
+        let taps = self.config.taps.min(frames / (FRAMES_PER_COEFFICIENT * microphones));
+        let wpe = Wpe { taps, delay: self.config.delay };
+        if taps == 0 {
+            return spectra.clone();
+        }
+        // The first frames lack some of the past that would predict them.
+        let counted: Vec<_> = (1..=frames).map(|frame| f32::from(frame >= wpe.delay + taps)).collect();
+        let power = match mask.dims() {
+            [1, ..] => mean_of_microphones(spectra.power()) * mask.flatten(0, 1),
+            _ => mean_of_microphones(spectra.power() * mask),
+        };
+        let weights = from_rows([&counted[..]], 1, &power.device()) / (power + LEAST_POWER);
+        if weights.is_tracked() {
+            return wpe.apply_weighted(spectra, weights);
+        }
+        let bands = (0..bins).into_par_iter().step_by(BAND).map(|first| {
+            let count = BAND.min(bins - first);
+            let own = spectra.with_parts(spectra.parts().narrow(3, first, count));
+            wpe.apply_weighted(&own, weights.clone().narrow(1, first, count)).parts()
+        });
+        spectra.with_parts(Tensor::cat(bands.collect(), 3))
+    }
+}
