@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = &[
     ("mixed/text_spk1", "m ONE TWO THREE\nm-1 SIX\n"),
     ("mixed/text_spk2", "m FOUR FIVE\nm-1 SEVEN EIGHT\n"),
     ("streams", "m-1 four hive\nm-2 one two three\nm-1-1 seven eight\n"),
+    ("crowd", "m-a one two three\nm-b four five\nm-c nine\n"),
     ("unparted", "m one two four five three\nm-1 six seven eight\nm-7 stray\n"),
     (
         "mixed.jsonl",
@@ -158,6 +159,8 @@ fn talkers_are_scored_by_cpwer_in_every_format() {
     let run = score("mixed streams --unit char --alignments --compare said.stm").success();
     assert_holds(&run.get_output().stdout, "m  talker 1 heard as 2  substitutions 0");
     assert_holds(&run.get_output().stdout, "cpCER 0.00%");
+    let left_over = score("said.stm crowd").success();
+    assert_holds(&left_over.get_output().stdout, "-        0       0       0       1  (none)\n");
 }
 
 #[test]

@@ -114,7 +114,11 @@ fn write_speakers(out: &mut dyn Write, score: &Score, rate_name: &str, tokens: &
     }
     // Names come last, so that long or wide ones cannot disturb the columns.
     writeln!(out, "{rate_name:>8} {tokens:>8} {:>7} {:>7} {:>7}  speaker", "sub", "del", "ins")?;
-    for (name, counts) in speakers {
+    // Such as the words of a hypothesis talker who was left over.
+    let nameless = score.utterances.iter().filter(|utterance| utterance.speaker.is_none());
+    let rest =
+        Some(nameless.map(Utterance::counts).sum()).filter(|&counts: &Counts| counts != Counts::default());
+    for (name, counts) in speakers.into_iter().chain(rest.map(|counts| ("(none)", counts))) {
         let Counts { reference_length, substitutions, deletions, insertions } = counts;
         let rate = percent(counts.error_rate());
         writeln!(
