@@ -4,6 +4,7 @@
 //! short one whole. `docs/audio.md` lists the formats and the limits.
 
 pub mod augment;
+mod character;
 mod codec;
 mod container;
 mod downmix;
@@ -22,6 +23,7 @@ mod timeline;
 mod voice;
 mod write;
 
+pub use character::{BandEdge, Bandwidth, is_music};
 pub use error::Error;
 pub use joined::JoinedStream;
 pub use limits::{MAX_CHANNELS, SAMPLE_RATES};

@@ -15,7 +15,7 @@ use self::job::Job;
 use crate::choice::one_of;
 use crate::console::UsageError;
 use crate::protected::Protected;
-use crate::transcribe::output::Output;
+use crate::transcribe::output::{Output, choose_format};
 use crate::transcribe::progress::{self, Progress};
 use crate::transcribe::{PRECISIONS, print_failure};
 
@@ -125,6 +125,9 @@ pub fn run(args: Args) -> Result<()> {
 
 /// With `--cut`, there is no other output unless one is asked for.
 fn open_output(args: &Args, job: &Job) -> Result<Option<Output>> {
+    if choose_format(args.output.as_deref(), args.format) == Format::Rttm {
+        bail!(UsageError("an alignment has no speakers; for RTTM, use otolith transcribe".into()));
+    }
     if let Some(folder) = &args.cut {
         match &args.output {
             None if args.format.is_none() => return Ok(None),

@@ -25,6 +25,7 @@ use recognition::Recognition;
   otolith transcribe talk.mp3
   otolith transcribe talk.mp4 -o talk.srt
   otolith transcribe calls/ --channels split --format json -o transcripts/
+  otolith transcribe interview.mp3 --diarize
   otolith transcribe meeting.m4a --hotwords names.txt
   otolith transcribe data/test --model wav2vec2 --lm english.arpa
   otolith transcribe data/test --format kaldi -o hypotheses
@@ -54,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     diarize: bool,
 
-    /// What tells voices apart: a folder with Resemblyzer's pretrained.pt, or a recogniser as for --model
+    /// What tells voices apart: a folder with Resemblyzer's pretrained.pt, or a recogniser as for --model; implies --diarize [default: whisper-tiny]
     #[arg(long, value_name = "MODEL")]
     speaker_model: Option<String>,
 
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
     let options = Options {
         channels: args.channels,
         speakers: args.speakers,
-        diarize: args.diarize,
+        diarize: args.diarize || format == Format::Rttm,
         speaker_model: args.speaker_model,
         nbest: args.nbest,
         ..args.recognition.options()

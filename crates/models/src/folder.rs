@@ -51,6 +51,14 @@ pub(crate) fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Resul
     read(folder, name, |bytes| serde_json::from_slice(bytes))
 }
 
+pub(crate) fn model_type(folder: &Path) -> Result<String, Error> {
+    #[derive(serde::Deserialize)]
+    struct Kind {
+        model_type: String,
+    }
+    read_json(folder, CONFIG).map(|Kind { model_type }| model_type)
+}
+
 /// Settings that are checked before any memory is set aside for them.
 pub(crate) trait Checked: DeserializeOwned {
     fn check(&self) -> Result<(), String>;

@@ -12,6 +12,7 @@ pub mod lm;
 mod memo;
 mod parakeet;
 mod recognizer;
+pub mod speaker;
 mod trained;
 mod wav2vec2;
 mod whisper;
@@ -45,14 +46,10 @@ pub fn is_supported(model_type: &str) -> bool {
 
 /// Loads a model of Hugging Face's layout, of ESPnet's, or from training.
 pub fn load(loader: Loader) -> Result<Box<dyn Recognizer>, Error> {
-    #[derive(serde::Deserialize)]
-    struct Kind {
-        model_type: String,
-    }
     if espnet::is_espnet(loader.folder) {
         return Ok(Box::new(Hybrid::load(loader)?));
     }
-    let Kind { model_type } = folder::read_json(loader.folder, folder::CONFIG)?;
+    let model_type = folder::model_type(loader.folder)?;
     let Some((_, load)) = ARCHITECTURES.iter().find(|(name, _)| *name == model_type) else {
         let known = ARCHITECTURES.map(|(name, _)| name).join(", ");
         let problem = format!("model_type is {model_type:?}; choose a model of one of these types: {known}");

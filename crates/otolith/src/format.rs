@@ -1,4 +1,4 @@
-//! Writes transcripts as text, JSON, subtitles, Kaldi's tables and Praat's TextGrids.
+//! Writes transcripts as text, JSON, subtitles, speaker turns, Kaldi's tables and Praat's TextGrids.
 
 mod aligned;
 mod ctm;
@@ -6,6 +6,7 @@ mod cues;
 mod json;
 mod kaldi;
 mod punctuation;
+mod rttm;
 mod subtitles;
 mod textgrid;
 mod tokens;
@@ -18,7 +19,7 @@ use std::str::FromStr;
 
 pub(crate) use self::punctuation::{ends_clause, ends_sentence, is_closing};
 use crate::align::Alignment;
-use crate::transcript::{Event, NBest, Segment, Transcript};
+use crate::transcript::{Event, Label, NBest, Region, Segment, Transcript};
 use subtitles::{Dialect, Subtitles};
 
 /// An output format.
@@ -35,6 +36,8 @@ pub enum Format {
     Vtt,
     /// NIST's time-marked words: `<recording> <channel> <start> <duration> <word> <confidence>`.
     Ctm,
+    /// NIST's speaker turns. Words with no speaker are taken for one on each channel.
+    Rttm,
     /// Kaldi's `text` table: `<id> <text>`.
     Kaldi,
     /// Praat's tiers of segments and of words.
@@ -43,8 +46,8 @@ pub enum Format {
 
 impl Format {
     /// Every format.
-    pub const ALL: [Self; 7] =
-        [Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Ctm, Self::Kaldi, Self::TextGrid];
+    pub const ALL: [Self; 8] =
+        [Self::Txt, Self::Json, Self::Srt, Self::Vtt, Self::Ctm, Self::Rttm, Self::Kaldi, Self::TextGrid];
 
     /// Its name in options.
     pub fn name(self) -> &'static str {
@@ -54,6 +57,7 @@ impl Format {
             Self::Srt => "srt",
             Self::Vtt => "vtt",
             Self::Ctm => "ctm",
+            Self::Rttm => "rttm",
             Self::Kaldi => "kaldi",
             Self::TextGrid => "textgrid",
         }
@@ -122,6 +126,9 @@ impl Transcript {
         if let Some(lists) = &self.nbest {
             layout.nbest(lists);
         }
+        if let Some(regions) = &self.regions {
+            layout.regions(regions);
+        }
         layout.end_part(&heading, self.duration, &mut text);
         layout.end_recording(&mut text);
         text
@@ -170,6 +177,7 @@ impl<W: Write> Writer<W> {
             }
             (Event::Segment(segment), Some(heading)) => self.layout.segment(heading, segment, &mut text),
             (Event::NBest(lists), Some(_)) => self.layout.nbest(lists),
+            (Event::Regions(regions), Some(_)) => self.layout.regions(regions),
             (Event::End { duration }, Some(heading)) => self.layout.end_part(heading, *duration, &mut text),
             _ => {}
         }
@@ -237,6 +245,7 @@ impl Heading {
 trait Layout: Send {
     fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String);
     fn nbest(&mut self, _lists: &[NBest]) {}
+    fn regions(&mut self, _regions: &[Region]) {}
     fn end_part(&mut self, _part: &Heading, _duration: f64, _out: &mut String) {}
     fn end_recording(&mut self, _out: &mut String) {}
 
@@ -254,6 +263,7 @@ fn layout(format: Format) -> Box<dyn Layout> {
         Format::Srt => Box::new(Subtitles::new(Dialect::Srt)),
         Format::Vtt => Box::new(Subtitles::new(Dialect::Vtt)),
         Format::Ctm => Box::<ctm::Ctm>::default(),
+        Format::Rttm => Box::<rttm::Rttm>::default(),
         Format::Kaldi => Box::<kaldi::Kaldi>::default(),
         Format::TextGrid => Box::<textgrid::TextGrid>::default(),
     }
@@ -272,9 +282,10 @@ fn one_line(text: &str) -> String {
     text.split(is_blank).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// Shows a reader which channel a line was heard on.
-fn channel_label(channel: Option<usize>) -> String {
-    channel.map(|channel| format!("[ch{channel}] ")).unwrap_or_default()
+/// Shows a reader which channel a line was heard on, and who said it.
+fn prefix(Label { channel, speaker }: Label) -> String {
+    let channel = channel.map(|channel| format!("[ch{channel}] "));
+    channel.into_iter().chain(speaker.map(|speaker| format!("[Speaker {speaker}] "))).collect()
 }
 
 fn milliseconds(seconds: f64) -> u64 {

@@ -17,6 +17,7 @@
 
 pub mod align;
 mod auto;
+mod diarize;
 pub mod enhance;
 mod error;
 pub mod format;
@@ -32,13 +33,15 @@ mod transcript;
 mod tune;
 
 pub use auto::{AUTO, AUTO_MODELS};
+pub use diarize::{DEFAULT_SPEAKER_MODEL, MAX_SPEAKERS};
 pub use error::Error;
 pub use format::Format;
 pub use input::Recording;
 pub use loading::Status;
+pub use otolith_audio::Bandwidth;
 pub use otolith_models::{Alternative, Search, Share};
 pub use otolith_nn::Precision;
 pub use otolith_text::Word;
 pub use transcriber::{ChannelMode, Options, Transcriber, set_threads};
-pub use transcript::{Event, NBest, Segment, Transcript};
+pub use transcript::{Event, NBest, Region, Segment, Sound, Transcript};
 pub use tune::{DevelopmentSet, Trial};

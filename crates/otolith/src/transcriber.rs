@@ -9,6 +9,7 @@ use otolith_array::{Blind, FrontEnd, Method};
 use otolith_models::{Recognizer, Search, Task};
 use otolith_nn::{Cpu, Precision};
 
+use crate::diarize::Diarizer;
 use crate::loading::Models;
 use crate::{AUTO, Error, Event, Recording, Status, Transcript, auto, guidance, pipeline};
 
@@ -67,9 +68,10 @@ pub struct Options {
     /// How many people talk. An array, or a model of several talkers, separates them, so they may
     /// overlap. Otherwise this is `diarize` with a known count.
     pub speakers: Option<NonZeroUsize>,
-    /// Find how many people talk, and give every word a speaker.
+    /// Find how many people talk, and give every word a speaker. A recording's results then come when it ends.
     pub diarize: bool,
     /// What tells voices apart: a folder with Resemblyzer's encoder, or a recogniser, named as `model` is.
+    /// The default is [`DEFAULT_SPEAKER_MODEL`](crate::DEFAULT_SPEAKER_MODEL). Naming one implies `diarize`.
     pub speaker_model: Option<String>,
     /// The language that is spoken, or those that may be. Empty for any that the model knows.
     pub languages: Vec<String>,
@@ -132,6 +134,8 @@ impl Transcriber {
             precision,
             channels,
             speakers,
+            diarize,
+            speaker_model,
             languages,
             translate,
             prompt,
@@ -161,7 +165,16 @@ impl Transcriber {
         };
         let front_end = choose_front_end(&*model, channels, speakers).map_err(Error::Options)?;
         let channels = if front_end.is_some() { ChannelMode::Array } else { channels };
-        Ok(Self { model, settings: pipeline::Settings { channels, front_end, task } })
+        let separates =
+            model.talkers() > 1 || front_end.as_ref().is_some_and(|front_end| front_end.talkers() > 1);
+        if separates && speaker_model.is_some() {
+            let reason = "talkers that are separated need no speaker model; leave out --speaker-model";
+            return Err(Error::Options(reason.into()));
+        }
+        let diarizes = !separates && (diarize || speakers.is_some() || speaker_model.is_some());
+        let diarizer =
+            diarizes.then(|| Diarizer::load(&models, speaker_model.as_deref(), speakers)).transpose()?;
+        Ok(Self { model, settings: pipeline::Settings { channels, front_end, diarizer, task } })
     }
 
     /// Transcribes an audio or video file.
@@ -189,15 +202,16 @@ impl Transcriber {
 
     fn transcribe_whole(&self, recording: Recording) -> Result<Transcript, Error> {
         let (id, mut segments, mut transcript) = (recording.id.clone(), Vec::new(), None);
-        let mut nbest = None;
+        let (mut nbest, mut regions) = (None, None);
         self.run([recording], |event| {
             match event {
                 Event::Segment(segment) => segments.push(segment),
                 Event::NBest(lists) => nbest = Some(lists),
+                Event::Regions(found) => regions = Some(found),
                 Event::End { duration } => {
                     let whole =
                         Transcript::new(id.clone(), id.clone(), duration, std::mem::take(&mut segments));
-                    transcript = Some(Transcript { nbest: nbest.take(), ..whole });
+                    transcript = Some(Transcript { nbest: nbest.take(), regions: regions.take(), ..whole });
                 }
                 Event::Failed { error, .. } => {
                     return Err(Error::Recording { cause: error, partial: transcript.take().map(Box::new) });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use otolith_audio::Bandwidth;
 use otolith_models::Alternative;
 use otolith_text::{Word, join_words, three_decimals};
 use serde::{Serialize, Serializer};
@@ -59,6 +60,37 @@ pub(crate) struct Label {
 /// Readers of JSON expect a speaker to be a name.
 fn as_name<S: Serializer>(speaker: &Option<usize>, serializer: S) -> Result<S::Ok, S::Error> {
     speaker.map(|number| number.to_string()).serialize(serializer)
+}
+
+/// A stretch of one kind of sound. The regions of a channel follow each other with no gap.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Region {
+    /// When it starts.
+    #[serde(serialize_with = "three_decimals")]
+    pub start: f64,
+    /// When it ends.
+    #[serde(serialize_with = "three_decimals")]
+    pub end: f64,
+    /// What it holds.
+    pub sound: Sound,
+    /// The band of its speech.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<Bandwidth>,
+    /// As for a [`Segment`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<usize>,
+}
+
+/// What a [`Region`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sound {
+    /// Words, whatever is behind them.
+    Speech,
+    /// Music with no words.
+    Music,
+    /// Neither, though there may be noise.
+    Silence,
 }
 
 /// The best results of the search of one clip.
@@ -129,6 +161,9 @@ pub struct Transcript {
     /// A list for each clip that was searched, in time order, if [asked for](crate::Options::nbest).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nbest: Option<Vec<NBest>>,
+    /// Its speech, music and silence, by channel and then by time, if it was [diarized](crate::Options::diarize).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Vec<Region>>,
 }
 
 impl Transcript {
@@ -144,7 +179,7 @@ impl Transcript {
         let mut running = RunningText::default();
         segments.iter().for_each(|segment| running.push(segment));
         let recording = (recording != id).then_some(recording);
-        Self { id, recording, duration, language, text: running.text, segments, nbest: None }
+        Self { id, recording, duration, language, text: running.text, segments, nbest: None, regions: None }
     }
 }
 
@@ -164,8 +199,10 @@ pub enum Event {
     },
     /// The next segment in time, on any channel.
     Segment(Segment),
-    /// The part's n-best lists, just before its `End`, if they were [asked for](crate::Options::nbest).
+    /// The part's n-best lists, before its `End`, if they were [asked for](crate::Options::nbest).
     NBest(Vec<NBest>),
+    /// The part's speech, music and silence, just before its `End`, if it was [diarized](crate::Options::diarize).
+    Regions(Vec<Region>),
     /// The part is finished.
     End {
         /// Its length in seconds.

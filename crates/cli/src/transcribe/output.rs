@@ -30,14 +30,6 @@ impl Output {
         protected: &Protected,
     ) -> Result<Self> {
         let path = path.filter(|path| *path != Path::new("-"));
-        if format.is_none()
-            && path.and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case("rttm"))
-        {
-            return Err(UsageError(
-                "RTTM needs speakers, which otolith cannot tell apart; choose another format".into(),
-            )
-            .into());
-        }
         let format = choose_format(path, format);
         let several = recordings.len() > 1;
         let needs_folder = several && format.holds_one_recording();

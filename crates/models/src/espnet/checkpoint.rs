@@ -22,9 +22,11 @@ const RENAMED: [(&str, &str); 3] = [
     ("encoder.embed.out.bias", "encoder.embed.out.0.bias"),
 ];
 
-/// The floating-point tensors, as f32.
-pub(super) fn read(path: &Path) -> Result<Parameters, Error> {
-    let reader = PytorchReader::new(path).map_err(|error| match error {
+/// The floating-point tensors, as f32. They are under `key` if the file holds other things too.
+pub(crate) fn read(path: &Path, key: Option<&str>) -> Result<Parameters, Error> {
+    let reader =
+        key.map_or_else(|| PytorchReader::new(path), |key| PytorchReader::with_top_level_key(path, key));
+    let reader = reader.map_err(|error| match error {
         PytorchError::Io(cause) if !path.is_file() => unreadable(path)(cause),
         error => damaged(path, error),
     })?;

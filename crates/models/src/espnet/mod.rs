@@ -4,7 +4,7 @@
 //! accounted for.
 
 mod archive;
-mod checkpoint;
+pub(crate) mod checkpoint;
 mod decoder;
 mod encoder;
 mod frontend;
@@ -43,7 +43,7 @@ pub(crate) fn import(path: &Path) -> Result<Stored, Error> {
 fn read(layout: &Layout) -> Result<Stored, Error> {
     let Settings { config, tokens, statistics } = layout::parse(&layout.config, Settings::parse)?;
     let tokenizer = tokens.read(layout)?;
-    let mut parameters = checkpoint::read(&layout.weights)?;
+    let mut parameters = checkpoint::read(&layout.weights, None)?;
     if let Some(statistics) = statistics {
         statistics.settle(&mut parameters, layout)?;
     }

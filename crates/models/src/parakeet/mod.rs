@@ -5,16 +5,18 @@ mod config;
 mod encoder;
 mod guesses;
 mod tdt;
+mod voices;
 
 use burn::prelude::*;
-use otolith_audio::features::{LogMel, normalize};
+use otolith_audio::features::{LogMel, MelConfig, normalize};
 use otolith_nn::{HostMatrix, Linear, Loader, from_rows};
 use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
-use self::config::{Config, HeadConfig};
+use self::config::{Config, EncoderConfig, HeadConfig};
 use self::encoder::Encoder;
 use self::tdt::TdtDecoder;
+pub(crate) use self::voices::Voices;
 use crate::batch::Encoded;
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile};
@@ -61,7 +63,7 @@ impl Parakeet {
         let vocabulary = folder::read(loader.folder, folder::TOKENIZER, |json| {
             Vocabulary::from_tokenizer_json(json, tokens)
         })?;
-        let max_frames = (MAX_SECONDS * mel.rate as usize / mel.hop).div_ceil(sizes.subsampling_factor);
+        let max_frames = max_frames(mel, sizes);
         let (encoder, projection, head) = loader.load(&format!("{config:?} {max_frames}"), |weights| {
             let (name, outputs, head) = match &config.head {
                 HeadConfig::Ctc { blank } => ("ctc_head", tokens, Head::Ctc { blank: *blank }),
@@ -162,6 +164,11 @@ impl Parakeet {
     fn frames(&self, clip: &[f32]) -> usize {
         (clip.len() / self.mel.config().hop).div_ceil(self.encoder.factor())
     }
+}
+
+/// The most frames of one clip, after subsampling.
+fn max_frames(mel: MelConfig, sizes: &EncoderConfig) -> usize {
+    (MAX_SECONDS * mel.rate as usize / mel.hop).div_ceil(sizes.subsampling_factor)
 }
 
 impl Recognizer for Parakeet {

@@ -3,6 +3,7 @@
 mod aligning;
 mod config;
 mod extractor;
+mod voices;
 
 use burn::prelude::*;
 use otolith_nn::{
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 
 use self::config::Config;
 use self::extractor::Extractor;
+pub(crate) use self::voices::Voices;
 use crate::batch::Encoded;
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile};
@@ -72,16 +74,7 @@ impl Wav2Vec2 {
 
     /// The `[frames, tokens]` logits of clips, one after another. Each must be long enough for a frame.
     pub fn encode(&self, clips: &[&[f32]]) -> HostMatrix {
-        let waveforms = clips.iter().map(|clip| {
-            let (count, mut samples) = (clip.len() as f64, clip.to_vec());
-            if self.input.do_normalize {
-                let mean = clip.iter().map(|x| f64::from(*x)).sum::<f64>() / count;
-                let variance = clip.iter().map(|x| (f64::from(*x) - mean).powi(2)).sum::<f64>() / count;
-                let scale = (variance + 1e-7).sqrt().recip() as f32;
-                samples.iter_mut().for_each(|x| *x = (*x - mean as f32) * scale);
-            }
-            from_rows([&samples[..]], 1, &self.device)
-        });
+        let waveforms = clips.iter().map(|clip| waveform(clip, &self.input, &self.device));
         HostMatrix::new(self.network.forward(waveforms.collect()))
     }
 
@@ -89,6 +82,18 @@ impl Wav2Vec2 {
     fn languages(&self) -> Option<&[&str]> {
         self.vocabulary.spelling().starts_with(" ETAONIHSRDLUMWCFGYPBVK'XJQZ").then_some(&["en"])
     }
+}
+
+/// `[samples, 1]`, normalised if the model expects that.
+fn waveform(clip: &[f32], input: &config::Extractor, device: &Device) -> Tensor<2> {
+    let (count, mut samples) = (clip.len() as f64, clip.to_vec());
+    if input.do_normalize {
+        let mean = clip.iter().map(|x| f64::from(*x)).sum::<f64>() / count;
+        let variance = clip.iter().map(|x| (f64::from(*x) - mean).powi(2)).sum::<f64>() / count;
+        let scale = (variance + 1e-7).sqrt().recip() as f32;
+        samples.iter_mut().for_each(|x| *x = (*x - mean as f32) * scale);
+    }
+    from_rows([&samples[..]], 1, device)
 }
 
 impl Network {

@@ -7,7 +7,8 @@ use otolith_nn::{Cpu, HostMatrix, Loader, Memory, Node, TokenTree, log_sum_exp};
 use rayon::prelude::*;
 
 use super::config::{Config, Controls};
-use super::network::{FRAME, Network, RATE, WINDOW_FRAMES};
+use super::network::{Network, WINDOW_FRAMES};
+use super::stem::{FRAME, RATE};
 use crate::folder::{self, Checked, Error};
 use crate::{Task, batch};
 

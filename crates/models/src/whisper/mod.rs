@@ -4,6 +4,7 @@ mod config;
 mod language;
 mod network;
 mod search;
+mod stem;
 mod timing;
 
 use std::path::PathBuf;
@@ -16,8 +17,10 @@ use rayon::prelude::*;
 
 use self::config::{Config, Controls};
 pub use self::language::{Identity, LanguageIdentifier};
-use self::network::{FRAME, Network, RATE, WINDOW_FRAMES};
+use self::network::{Network, WINDOW_FRAMES};
 use self::search::{Decoding, Searched, Sequence};
+pub(crate) use self::stem::Stem;
+use self::stem::{FRAME, RATE};
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile, ids};
 use crate::{Alternative, Heard, Recognizer, Task};

@@ -1,50 +1,31 @@
-//! Whisper's features, encoder and decoder (Radford et al. 2022).
+//! Whisper's encoder and decoder (Radford et al. 2022).
 
 use burn::prelude::*;
-use otolith_audio::features::{LogMel, MelConfig};
 use otolith_nn::{
-    Activation, AttentionWeights, Conv1d, CrossAttention, DecoderBlock, Embedding, Error, FeedForward,
-    LayerNorm, Linear, Loader, Memory, SelfAttention, Taps, TransformerBlock, TransformerDecoder, Weights,
-    from_rows,
+    Activation, AttentionWeights, CrossAttention, DecoderBlock, Embedding, Error, FeedForward, LayerNorm,
+    Linear, Loader, Memory, SelfAttention, TransformerBlock, TransformerDecoder, Weights,
 };
 use rayon::prelude::*;
 
 use super::config::Config;
+use super::stem::Stem;
 
-pub(super) const RATE: u32 = 16_000;
-const HOP: usize = 160;
-/// Samples for each frame of the encoder's output.
-pub(super) const FRAME: usize = 2 * HOP;
 /// The model was trained on clips padded to this many frames, which is 30 s.
 pub(super) const WINDOW_FRAMES: usize = 1500;
 
 pub(super) struct Network {
-    mel: LogMel,
-    convolutions: [Conv1d; 2],
+    stem: Stem,
     positions: Embedding,
     blocks: Vec<TransformerBlock>,
     norm: LayerNorm,
     pub decoder: TransformerDecoder,
-    device: Device,
 }
 
 impl Network {
     pub fn load(loader: Loader, config: &Config) -> Result<Self, Error> {
-        let (width, bins) = (config.d_model, config.num_mel_bins);
-        let mel = MelConfig {
-            rate: RATE,
-            fft: 400,
-            window: 400,
-            periodic: true,
-            hop: HOP,
-            bins,
-            reflect: true,
-            preemphasis: 0.0,
-            floor: 0.0,
-        };
+        let width = config.d_model;
         loader.load(&format!("{config:?}"), |weights| {
             let encoder = weights.at("model.encoder");
-            let taps = |stride| Taps { count: 3, stride, padding: [1, 1] };
             let blocks = (0..config.encoder_layers).into_par_iter().map(|index| {
                 let block = encoder.at("layers").at(index);
                 Ok(TransformerBlock {
@@ -58,16 +39,11 @@ impl Network {
                 })
             });
             Ok(Self {
-                mel: LogMel::new(mel),
-                convolutions: [
-                    Conv1d::load(encoder.at("conv1").unquantised(), bins, width, taps(1))?,
-                    Conv1d::load(encoder.at("conv2"), width, width, taps(2))?,
-                ],
+                stem: Stem::load(&encoder, config)?,
                 positions: Embedding::load(encoder.at("embed_positions"), WINDOW_FRAMES, width)?,
                 blocks: blocks.collect::<Result<_, Error>>()?,
                 norm: LayerNorm::load(encoder.at("layer_norm"), width)?,
                 decoder: load_decoder(&weights, config)?,
-                device: loader.form.device(),
             })
         })
     }
@@ -76,12 +52,7 @@ impl Network {
     pub fn listen(&self, clips: &[(&[f32], usize)]) -> Vec<Memory> {
         let lengths: Vec<_> = clips.iter().map(|(_, frames)| *frames).collect();
         let embedded = clips.iter().map(|(clip, frames)| {
-            let features =
-                from_rows([&self.features(clip, *frames)[..]], self.mel.config().bins, &self.device);
-            let x = self
-                .convolutions
-                .iter()
-                .fold(features, |x, convolution| convolution.forward(x, Activation::Gelu));
+            let x = self.stem.forward(&self.stem.features(clip, *frames));
             x + self.positions.forward(&(0..*frames as u32).collect::<Vec<_>>())
         });
         let x = self
@@ -94,20 +65,6 @@ impl Network {
             .into_iter()
             .map(|x| self.decoder.remember(x))
             .collect()
-    }
-
-    /// `[2 * frames, bins]`: the log-mel spectrogram, within 80 dB of its peak, scaled to about ±1.
-    fn features(&self, clip: &[f32], frames: usize) -> Vec<f32> {
-        let MelConfig { fft, bins, .. } = self.mel.config();
-        // Past the window that still touches the clip, every frame is the floor.
-        let mut padded = clip.to_vec();
-        padded.resize((clip.len() + 2 * fft).min(frames * FRAME), 0.0);
-        let mut features = self.mel.compute(&padded);
-        features.resize(2 * frames * bins, f32::NEG_INFINITY);
-        let peak = features.iter().copied().fold(f32::NEG_INFINITY, f32::max) * std::f32::consts::LOG10_E;
-        let floor = (peak - 8.0).max(-10.0);
-        features.iter_mut().for_each(|x| *x = ((*x * std::f32::consts::LOG10_E).max(floor) + 4.0) / 4.0);
-        features
     }
 }
 

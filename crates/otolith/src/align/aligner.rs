@@ -162,7 +162,7 @@ impl Aligner {
                     on_event(Event::Failed { id: recording.clone(), recording, error })?;
                 }
                 crate::Event::Progress { seconds } => on_event(Event::Progress { seconds })?,
-                crate::Event::NBest(_) | crate::Event::Hint { .. } => {}
+                crate::Event::NBest(_) | crate::Event::Regions(_) | crate::Event::Hint { .. } => {}
             }
             Ok::<_, E>(())
         })?;

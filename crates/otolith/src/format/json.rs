@@ -1,11 +1,12 @@
 //! A transcript a line. A line waits for the end of its part, so a reader never sees half of one.
 
-use super::{Alignment, Heading, Layout, NBest, Segment, Transcript};
+use super::{Alignment, Heading, Layout, NBest, Region, Segment, Transcript};
 
 #[derive(Default)]
 pub(super) struct Json {
     segments: Vec<Segment>,
     nbest: Option<Vec<NBest>>,
+    regions: Option<Vec<Region>>,
 }
 
 impl Layout for Json {
@@ -17,10 +18,14 @@ impl Layout for Json {
         self.nbest = Some(lists.to_vec());
     }
 
+    fn regions(&mut self, regions: &[Region]) {
+        self.regions = Some(regions.to_vec());
+    }
+
     fn end_part(&mut self, part: &Heading, duration: f64, out: &mut String) {
         let segments = std::mem::take(&mut self.segments);
         let transcript = Transcript::new(part.id.clone(), part.recording.clone(), duration, segments);
-        let transcript = Transcript { nbest: self.nbest.take(), ..transcript };
+        let transcript = Transcript { nbest: self.nbest.take(), regions: self.regions.take(), ..transcript };
         write_line(&transcript, out);
     }
 

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::cues::{self, Cue, LONGEST_MS, SHORTEST_MS};
-use super::{Heading, Layout, Segment, channel_label, milliseconds};
+use super::{Heading, Label, Layout, Segment, milliseconds, prefix};
 use crate::Word;
 
 /// Seventeen letters a second, or half as many wide characters: a comfortable reading speed.
@@ -23,15 +23,15 @@ pub(super) struct Subtitles {
     unordered: Vec<Segment>,
     runs: Vec<Run>,
     /// Cues, by start, whose end still depends on what follows on their channel.
-    queue: Vec<(Option<usize>, Cue)>,
+    queue: Vec<(Label, Cue)>,
     recording_end_ms: Option<u64>,
     cues_written: usize,
     has_header: bool,
 }
 
-/// Segments of one channel that follow each other too quickly to be sure of a cue each.
+/// Segments of one channel and speaker that follow each other too quickly to be sure of a cue each.
 struct Run {
-    channel: Option<usize>,
+    label: Label,
     words: Vec<Word>,
     start_ms: u64,
     open_until_ms: u64,
@@ -75,19 +75,20 @@ impl Subtitles {
         }
     }
 
-    fn push(&mut self, Segment { start, channel, words, .. }: Segment, out: &mut String) {
+    fn push(&mut self, segment: Segment, out: &mut String) {
+        let (label, Segment { start, words, .. }) = (segment.label(), segment);
         let start_ms = milliseconds(start);
         let talks_over =
-            |run: &Run| run.channel == channel && run.words.last().is_some_and(|word| word.start > start);
+            |run: &Run| run.label == label && run.words.last().is_some_and(|word| word.start > start);
         self.close_runs(|run| run.open_until_ms <= start_ms || talks_over(run));
 
         let open_until_ms = start_ms.saturating_add(SHORTEST_MS);
-        match self.runs.iter_mut().find(|run| run.channel == channel) {
+        match self.runs.iter_mut().find(|run| run.label == label) {
             Some(run) => {
                 run.words.extend(words);
                 run.open_until_ms = open_until_ms;
             }
-            None => self.runs.push(Run { channel, words, start_ms, open_until_ms }),
+            None => self.runs.push(Run { label, words, start_ms, open_until_ms }),
         }
         let next_cue_ms = self.runs.iter().map(|run| run.start_ms).fold(start_ms, u64::min);
         self.write_until(next_cue_ms, out);
@@ -95,8 +96,10 @@ impl Subtitles {
 
     fn close_runs(&mut self, is_over: impl Fn(&Run) -> bool) {
         for run in self.runs.extract_if(.., |run| is_over(run)) {
-            let cues = cues::lay_out(&run.words, &channel_label(run.channel));
-            self.queue.extend(cues.into_iter().map(|cue| (run.channel, cue)));
+            // WebVTT names the speaker in a tag, which takes no room on the screen.
+            let speaker = run.label.speaker.filter(|_| self.dialect == Dialect::Srt);
+            let cues = cues::lay_out(&run.words, &prefix(Label { speaker, ..run.label }));
+            self.queue.extend(cues.into_iter().map(|cue| (run.label, cue)));
         }
         self.queue.sort_by_key(|(_, cue)| cue.start_ms);
     }
@@ -107,10 +110,10 @@ impl Subtitles {
             *out += "WEBVTT\n\n";
         }
         while let Some(end_ms) = self.end_of_first().filter(|&end_ms| end_ms <= next_cue_ms) {
-            let (channel, cue) = self.queue.remove(0);
-            self.write(&Cue { end_ms, ..cue }, out);
-            // Where people talk at once on a channel, their cues take turns.
-            for (_, later) in self.queue.iter_mut().filter(|(other, _)| *other == channel) {
+            let (label, cue) = self.queue.remove(0);
+            self.write(&Cue { end_ms, ..cue }, label.speaker, out);
+            // Cues that overlap and have nothing to tell them apart take turns.
+            for (_, later) in self.queue.iter_mut().filter(|(other, _)| *other == label) {
                 later.start_ms = later.start_ms.max(end_ms);
             }
             self.queue.sort_by_key(|(_, cue)| cue.start_ms);
@@ -119,24 +122,31 @@ impl Subtitles {
 
     /// A cue stays until it can have been read, unless the screen is needed or the recording ends.
     fn end_of_first(&self) -> Option<u64> {
-        let ((channel, cue), later) = self.queue.split_first()?;
+        let ((label, cue), later) = self.queue.split_first()?;
         let after = |duration_ms| cue.start_ms.saturating_add(duration_ms);
         let columns = cue.lines.iter().map(|line| line.width() as u64).sum::<u64>();
         let read_ms = after((columns * READING_MS_PER_COLUMN).clamp(SHORTEST_MS, LONGEST_MS));
-        let limit_ms = match later.iter().find(|(other, _)| other == channel) {
+        // Another speaker who talks over it shares the screen.
+        let replaces = |(other, next): &&(Label, Cue)| {
+            other == label || other.channel == label.channel && next.start_ms >= cue.end_ms
+        };
+        let limit_ms = match later.iter().find(replaces) {
             Some((_, next)) => next.start_ms.max(cue.end_ms.min(after(SHORTEST_MS))),
             None => self.recording_end_ms.unwrap_or(u64::MAX).max(cue.end_ms),
         };
         Some(read_ms.max(cue.end_ms).min(limit_ms).max(after(GLIMPSE_MS)))
     }
 
-    fn write(&mut self, cue: &Cue, out: &mut String) {
+    fn write(&mut self, cue: &Cue, speaker: Option<usize>, out: &mut String) {
         self.cues_written += 1;
         if self.dialect == Dialect::Srt {
             *out += &format!("{}\n", self.cues_written);
         }
         *out +=
             &format!("{} --> {}\n", self.dialect.timestamp(cue.start_ms), self.dialect.timestamp(cue.end_ms));
+        if let Some(speaker) = speaker.filter(|_| self.dialect == Dialect::Vtt) {
+            *out += &format!("<v Speaker {speaker}>");
+        }
         for line in &cue.lines {
             *out += &self.dialect.escape(line);
             out.push('\n');

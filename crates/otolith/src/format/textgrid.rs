@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use otolith_text::join_words;
 
 use super::aligned::spoken_segments;
-use super::{Alignment, Heading, Layout, Segment, milliseconds, one_line};
+use super::{Alignment, Heading, Label, Layout, Segment, milliseconds, one_line};
 
 /// A document needs the number of its intervals first, so nothing is written until the recording ends.
 #[derive(Default)]
@@ -19,9 +19,9 @@ pub(super) struct TextGrid {
 /// Text, from one millisecond to a later one.
 type Interval = (u64, u64, String);
 
-/// Segments of one channel that do not overlap, and their words.
+/// Segments of one channel and speaker that do not overlap, and their words.
 struct Lane {
-    channel: Option<usize>,
+    label: Label,
     segments: Vec<Interval>,
     words: Vec<Interval>,
 }
@@ -58,10 +58,14 @@ impl Layout for TextGrid {
         let end_ms = lanes.iter().map(Lane::end_ms).fold(end_ms.max(1), u64::max);
         let mut tiers = Vec::new();
         for (index, lane) in lanes.iter().enumerate() {
-            let channel = lane.channel.map(|channel| format!("-ch{channel}")).unwrap_or_default();
-            let suffix = match lanes[..index].iter().filter(|other| other.channel == lane.channel).count() {
-                0 => channel,
-                earlier => format!("{channel}-{}", earlier + 1),
+            let channel = lane.label.channel.map(|channel| format!("-ch{channel}"));
+            let owner: String = channel
+                .into_iter()
+                .chain(lane.label.speaker.map(|speaker| format!("-speaker{speaker}")))
+                .collect();
+            let suffix = match lanes[..index].iter().filter(|other| other.label == lane.label).count() {
+                0 => owner,
+                earlier => format!("{owner}-{}", earlier + 1),
             };
             for (name, intervals) in [("segments", &lane.segments), ("words", &lane.words)] {
                 let (name, items) = (format!("{name}{suffix}"), interval_items(intervals, end_ms));
@@ -102,8 +106,8 @@ fn write_document(tiers: Vec<Tier>, end_ms: u64, out: &mut String) {
 }
 
 impl Lane {
-    fn new(channel: Option<usize>) -> Self {
-        Self { channel, segments: Vec::new(), words: Vec::new() }
+    fn new(label: Label) -> Self {
+        Self { label, segments: Vec::new(), words: Vec::new() }
     }
 
     fn end_ms(&self) -> u64 {
@@ -134,17 +138,17 @@ impl Lane {
 /// At least one. A segment goes in the first that is free, since a recording's utterances may overlap.
 fn lanes(mut segments: Vec<Segment>) -> Vec<Lane> {
     segments.sort_by(|a, b| a.start.total_cmp(&b.start));
-    let mut lanes = vec![Lane::new(segments.first().and_then(|segment| segment.channel))];
+    let mut lanes = vec![Lane::new(segments.first().map(Segment::label).unwrap_or_default())];
     for segment in &segments {
         let is_free =
-            |lane: &Lane| lane.channel == segment.channel && lane.end_ms() <= milliseconds(segment.start) + 1;
+            |lane: &Lane| lane.label == segment.label() && lane.end_ms() <= milliseconds(segment.start) + 1;
         let index = lanes.iter().position(is_free).unwrap_or_else(|| {
-            lanes.push(Lane::new(segment.channel));
+            lanes.push(Lane::new(segment.label()));
             lanes.len() - 1
         });
         lanes[index].push(segment);
     }
-    lanes.sort_by_key(|lane| lane.channel);
+    lanes.sort_by_key(|lane| lane.label);
     lanes
 }
 

@@ -2,7 +2,7 @@
 
 use otolith_text::join_words;
 
-use super::{Alignment, Heading, Layout, Segment, channel_label, one_line};
+use super::{Alignment, Heading, Label, Layout, Segment, one_line, prefix};
 use crate::Word;
 use crate::align::AlignedWord;
 
@@ -17,18 +17,18 @@ impl Txt {
         Self { shows_ids: true, part_has_speech: false }
     }
 
-    fn line(&mut self, part: &Heading, channel: Option<usize>, text: &str, out: &mut String) {
+    fn line(&mut self, part: &Heading, label: Label, text: &str, out: &mut String) {
         if self.shows_ids {
             *out += &format!("{}: ", one_line(&part.id));
         }
-        *out += &format!("{}{}\n", channel_label(channel), one_line(text));
+        *out += &format!("{}{}\n", prefix(label), one_line(text));
         self.part_has_speech = true;
     }
 }
 
 impl Layout for Txt {
     fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String) {
-        self.line(part, segment.channel, &segment.text, out);
+        self.line(part, segment.label(), &segment.text, out);
     }
 
     fn alignment(&mut self, part: &Heading, alignment: &Alignment, out: &mut String) {
@@ -38,7 +38,12 @@ impl Layout for Txt {
                 let word = if run[0].unspoken { format!("[unspoken: {text}]") } else { text };
                 Word { word, attached: run[0].word.attached, ..Word::default() }
             });
-            self.line(part, segment.channel, &join_words(&runs.collect::<Vec<_>>()), out);
+            self.line(
+                part,
+                Label { channel: segment.channel, speaker: None },
+                &join_words(&runs.collect::<Vec<_>>()),
+                out,
+            );
         }
         self.end_part(part, alignment.duration, out);
     }

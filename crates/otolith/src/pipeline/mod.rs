@@ -30,12 +30,14 @@ use std::thread;
 use otolith_array::FrontEnd;
 use otolith_models::{Recognizer, Task};
 use otolith_text::Word;
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::array::Array;
 use self::assembler::Assembler;
 use self::cutter::{Cutting, Window};
 use self::queue::Queue;
+use crate::diarize::{Collector, Diarizer, Observation};
 use crate::transcript::Label;
 use crate::{ChannelMode, Event, NBest, Recording};
 
@@ -47,6 +49,7 @@ pub(crate) struct Settings {
     pub channels: ChannelMode,
     /// What turns an array's channels into a stream for each talker.
     pub front_end: Option<Arc<dyn FrontEnd>>,
+    pub diarizer: Option<Diarizer>,
     pub task: Task,
 }
 
@@ -87,6 +90,8 @@ struct Listened {
     nbest: Vec<NBest>,
     /// Why some of it could not be transcribed.
     failure: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// The voices of its words, if there is a diarizer.
+    observation: Observation,
 }
 
 /// Items, and the result of each window among them.
@@ -105,7 +110,8 @@ pub(crate) fn run<E>(
     on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let (rate, channels, is_trained) = (model.rate(), settings.channels, model.front_end().is_some());
-    let array = settings.front_end.clone().map(|front_end| Array { front_end, takes_one_channel: is_trained });
+    let array =
+        settings.front_end.clone().map(|front_end| Array { front_end, takes_one_channel: is_trained });
     let cutting = Cutting { rate, full: model.pads_clips(), longest_whole: utterances::longest_whole(model) };
     let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
     // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
@@ -144,7 +150,13 @@ fn recognize_all<E>(
                     let (done, batch) = mpsc::channel::<Batch>();
                     pool.spawn(move |_| {
                         let windows: Vec<_> = items.iter().filter_map(Item::window).collect();
-                        let results = listen(model, &settings.task, &windows);
+                        let mut results = listen(model, &settings.task, &windows);
+                        if let Some(diarizer) = &settings.diarizer {
+                            results.par_iter_mut().zip(windows).for_each(|(result, window)| {
+                                result.observation =
+                                    diarizer.observe(&window.samples, model.rate(), &result.words);
+                            });
+                        }
                         // This fails only if the run was stopped.
                         let _ = done.send((items, results));
                     });
@@ -156,9 +168,13 @@ fn recognize_all<E>(
         });
         let _closer = queue.closer();
         let mut assembler = Assembler::default();
+        let mut collector = settings.diarizer.as_ref().map(Collector::new);
         // A batch is missing only after a panic, which the scope passes on.
         let mut heard = in_order.into_iter().map_while(|batch| batch.recv().ok());
-        heard.try_for_each(|heard| report(heard, &settings.task, &mut assembler, &mut on_event))
+        heard.try_for_each(|heard| {
+            report(heard, &settings.task, &mut assembler, &mut collector, &mut on_event)
+        })?;
+        collector.iter_mut().flat_map(Collector::finish).try_for_each(on_event)
     })
 }
 
@@ -166,14 +182,22 @@ fn report<E>(
     (items, results): Batch,
     task: &Task,
     assembler: &mut Assembler,
+    collector: &mut Option<Collector>,
     mut on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut results = results.into_iter();
     for item in items {
+        let mut events = Vec::new();
         match item {
-            Item::Start { id, recording, tracks } => assembler.start(id, recording, tracks),
+            Item::Start { id, recording, tracks } => {
+                if let Some(collector) = collector {
+                    collector.start(&id, &recording, &tracks).into_iter().try_for_each(&mut on_event)?;
+                }
+                assembler.start(id, recording, tracks);
+            }
             Item::Window { part, track, window: Window { place, .. } } => {
-                let Listened { words, nbest, failure } = results.next().expect("a result for each window");
+                let Listened { words, nbest, failure, observation } =
+                    results.next().expect("a result for each window");
                 if let Some(error) = failure {
                     assembler.fail(part, Box::new(error));
                 }
@@ -181,14 +205,21 @@ fn report<E>(
                     assembler.add_nbest(part, track, place, nbest);
                 }
                 assembler.add(part, track, place, words);
+                if let Some(collector) = collector {
+                    collector.add(part, track, place.start..place.end, place.next, observation);
+                }
                 if track == 0 {
                     on_event(Event::Progress { seconds: place.next - place.start })?;
                 }
             }
             Item::End { part, duration } => assembler.end(part, duration),
-            Item::Event(event) => on_event(event)?,
+            Item::Event(event) => events.push(event),
         }
-        assembler.ready().into_iter().try_for_each(&mut on_event)?;
+        events.extend(assembler.ready());
+        if let Some(collector) = collector {
+            events = events.into_iter().flat_map(|event| collector.push(event)).collect();
+        }
+        events.into_iter().try_for_each(&mut on_event)?;
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ fn events(recordings: impl Iterator<Item = Recording> + Send + 'static) -> Vec<S
             Event::Segment(segment) => Some(segment.text),
             Event::End { .. } => Some("end".into()),
             Event::Failed { recording, .. } => Some(format!("{recording} failed")),
-            Event::Progress { .. } | Event::NBest(_) | Event::Hint { .. } => None,
+            Event::Progress { .. } | Event::NBest(_) | Event::Regions(_) | Event::Hint { .. } => None,
         });
         Ok(())
     });
