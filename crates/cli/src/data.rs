@@ -1,6 +1,8 @@
 //! `otolith data`.
 
 mod check;
+mod range;
+mod scenes;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -39,6 +41,12 @@ pub enum Command {
     Export(ExportArgs),
     /// Divide a data set by speaker into train, dev and test
     Split(SplitArgs),
+    /// Make overlapped speech by adding up utterances of different speakers
+    #[command(after_help = scenes::RANGES)]
+    Mix(scenes::MixArgs),
+    /// Make far-field speech: one talker or several in a noisy room, heard by a microphone array
+    #[command(after_help = scenes::RANGES)]
+    Simulate(Box<scenes::SimulateArgs>),
 }
 
 #[derive(clap::Args)]
@@ -98,6 +106,8 @@ pub struct SplitArgs {
 pub fn run(command: Command) -> Result<()> {
     let outcome = match command {
         Command::Check(args) => return check::run(&args),
+        Command::Mix(args) => return print_report(&scenes::mix(&args)?),
+        Command::Simulate(args) => return print_report(&scenes::simulate(*args)?),
         Command::Import(ImportArgs { source, output, format }) => {
             otolith_data::import(&source, &output, format)
         }
@@ -115,11 +125,14 @@ pub fn run(command: Command) -> Result<()> {
             otolith_data::split(&data, &output, SplitOptions { dev, test, seed })
         }
     };
-    match outcome {
-        Err(error @ (Error::Occupied { .. } | Error::ImpossibleShares { .. })) => {
-            Err(UsageError(error.to_string()).into())
-        }
-        outcome => print_report(&outcome?),
+    print_report(&outcome.map_err(classify)?)
+}
+
+/// Tells a wrong call from a failure.
+fn classify(error: Error) -> anyhow::Error {
+    match error {
+        Error::Occupied { .. } | Error::ImpossibleShares { .. } => UsageError(error.to_string()).into(),
+        error => error.into(),
     }
 }
 

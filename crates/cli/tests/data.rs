@@ -75,3 +75,42 @@ fn wrong_calls_have_their_own_status() {
         assert!(message.contains(expected), "{arguments}: {message}");
     }
 }
+
+#[test]
+fn scenes_are_mixed_and_simulated_with_ranges_as_people_type_them() {
+    let folder = corpus();
+    data(&folder, "import corpus -o all", 0);
+    data(&folder, "mix all -o mixed --talkers 2..3 --ratio -6--2 --overlap 0.5-1 --count 8", 0);
+    let checked = data(&folder, "check mixed", 0).0;
+    assert!(checked.contains("8 utterances") && checked.contains("Talkers    2 ("), "{checked}");
+
+    data(
+        &folder,
+        "simulate all -o far --room 4:5x4x3 --rt60 0.2 --microphones 3 --noise corpus --snr -5:0 -f flac --images",
+        0,
+    );
+    assert!(data(&folder, "check far", 0).0.contains("Channels   3 (5)"));
+    assert!(folder.path().join("far/text").is_file() && folder.path().join("far/spk1.scp").is_file());
+}
+
+#[test]
+fn scenes_that_cannot_be_made_are_refused_and_leave_nothing() {
+    let folder = corpus();
+    data(&folder, "import corpus -o all", 0);
+    for (arguments, status, message) in [
+        ("mix --talkers 4", 1, "it has 3 speaker(s)"),
+        ("mix --talkers 1", 2, "--talkers 2 or more"),
+        ("mix --ratio 2,5", 2, "as in 2:4"),
+        ("mix --overlap 50", 2, "--overlap has the value 50"),
+        ("simulate --ratio 3", 2, "--talkers 2 or more"),
+        ("simulate --rt60 nan", 2, "--rt60 has the value NaN"),
+        ("simulate --anechoic --rt60 0.3", 2, "leave one out"),
+        ("simulate --responses corpus --microphones 2", 2, "cannot be used with"),
+        ("simulate --microphones 9 -f flac", 2, "FLAC holds 1 to 8"),
+        ("simulate --noise absent", 1, "cannot read absent"),
+    ] {
+        let error = data(&folder, &format!("{arguments} all -o out"), status).1;
+        assert!(error.contains(message), "{arguments}: {error}");
+        assert!(!folder.path().join("out").exists());
+    }
+}

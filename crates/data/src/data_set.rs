@@ -30,7 +30,8 @@ pub enum Subject {
 impl Subject {
     /// Kaldi's convention puts it in the table's name.
     pub fn of(table: &str) -> Self {
-        if table.starts_with("spk2") || table == "cmvn.scp" {
+        // ESPnet's `spk2.scp` is the audio of each utterance's second talker.
+        if table.starts_with("spk2") && table != "spk2.scp" || table == "cmvn.scp" {
             Self::Speaker
         } else if table.starts_with("reco2") {
             Self::Recording

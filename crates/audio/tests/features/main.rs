@@ -2,6 +2,8 @@
 
 mod augment;
 mod extract;
+mod figure;
+mod rooms;
 
 use std::path::Path;
 

@@ -129,7 +129,7 @@ fn errors_name_the_file_the_line_and_the_value() {
         ("segments", "u r 0", "found `u r 0`"),
         ("m.json", "[\n]", "one JSON object per line"),
         ("m.json", r#"{"id": "a"}"#, "m.json, line 1: there is no `audio_filepath`"),
-        ("m.json", r#"{"audio_filepath": ["a"]}"#, r#"`audio_filepath` is ["a"]"#),
+        ("m.json", r#"{"audio_filepath": ["a", 2]}"#, r#"`audio_filepath` is ["a",2]"#),
         ("m.json", r#"{"audio_filepath": "a", "channel": "left"}"#, "the channel is `left`"),
         ("m.json", r#"{"audio_filepath": "a", "channel_selector": [0, 1]}"#, "`channel_selector` is [0,1]"),
         ("m.json", r#"{"audio_filepath": "a", "offset": -1}"#, "the offset is `-1`"),

@@ -1,10 +1,12 @@
 //! Data sets, written to temporary folders and handled through the public functions.
 
+mod arrays;
 mod audio;
 mod check;
 mod corpora;
 mod export;
 mod formats;
+mod scenes;
 mod sheets;
 mod split;
 mod support;
