@@ -17,7 +17,8 @@ const BAR_STEPS: f64 = 100_000.0;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// conformer, transformer, rnn, deepspeech2, lstm-lm, transformer-lm, or a TOML file
+    /// conformer, transformer, rnn, deepspeech2, far-field, multichannel, multispeaker, mimo, lstm-lm,
+    /// transformer-lm, or a TOML file
     recipe: PathBuf,
 
     /// The Kaldi data directory or manifest to learn from, or for a language model a text

@@ -42,6 +42,8 @@ pub enum ProblemKind {
     EmptyText,
     /// The transcript could not be spoken, or aligned, in the time of its audio.
     TextTooLong,
+    /// More people speak at once than a model can tell apart.
+    TooManyTalkers,
 }
 
 impl fmt::Display for Problem {
@@ -64,6 +66,7 @@ impl fmt::Display for ProblemKind {
             Self::MissingText => "missing text",
             Self::EmptyText => "empty text",
             Self::TextTooLong => "text too long for its audio",
+            Self::TooManyTalkers => "too many talkers",
         })
     }
 }

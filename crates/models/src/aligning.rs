@@ -84,6 +84,9 @@ impl Placer {
             "parakeet_tdt" | "parakeet_ctc" => Box::new(Parakeet::load(loader)?),
             "wav2vec2" => Box::new(Wav2Vec2::load(loader)?),
             hybrid::MODEL_TYPE => match Hybrid::load(loader)? {
+                model if model.talkers() > 1 => {
+                    return Ok(Err("cannot align: it writes several talkers at once; choose a model of one"));
+                }
                 model if model.has_ctc() => Box::new(model),
                 _ => return Ok(Err("cannot align: it was trained without CTC; choose a model that has it")),
             },

@@ -20,9 +20,11 @@ fn model_folder() -> TempDir {
     let encoder = AttentionEncoder { width: 16, heads: 1, inner: 16, layers: 1, ..Default::default() };
     let decoder = TransformerDecoder { heads: 1, inner: 16, layers: 1, ..Default::default() };
     let config = Config {
+        array: None,
         features: Default::default(),
         normalization: Default::default(),
         encoder: EncoderConfig::Transformer(encoder),
+        talkers: None,
         decoder: Some(DecoderConfig::Transformer(decoder)),
         ctc: true,
         ctc_weight: 0.3,

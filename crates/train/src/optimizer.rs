@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use otolith_kernels::{AdamStep, gather_gradient};
+use otolith_models::hybrid::array::ArrayNetwork;
 use otolith_nn::{Cpu, Gradients, HostMatrix, Parameter, Parameters};
 use rayon::prelude::*;
 
@@ -66,7 +67,7 @@ pub(crate) struct Update<'a> {
 
 impl Update<'_> {
     pub fn apply(&self, gradients: &Accumulated, parameters: &mut Parameters, moments: &mut Moments) {
-        let recipe::Optimizer { betas, weight_decay, .. } = *self.settings;
+        let recipe::Optimizer { rate: peak, front_end_rate, betas, weight_decay, .. } = *self.settings;
         if moments.means.tensors.is_empty() {
             let zeros = |tensor: &Parameter| Parameter::new(tensor.shape(), vec![0.0; tensor.values().len()]);
             for moment in [&mut moments.means, &mut moments.squares] {
@@ -86,9 +87,10 @@ impl Update<'_> {
             let Some((gradient, _)) = gradients.sums.get(name) else { return };
             // Gains and biases do not decay.
             let decay = if weights.shape().len() > 1 { weight_decay } else { 0.0 };
+            let own_peak = front_end_rate.filter(|_| name.starts_with(ArrayNetwork::NAME));
             let step = AdamStep {
                 number: self.number,
-                rate: self.rate as f32,
+                rate: own_peak.map_or(self.rate, |own| self.rate * own / peak) as f32,
                 betas,
                 decay,
                 scale: self.scale as f32,

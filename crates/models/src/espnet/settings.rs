@@ -70,9 +70,11 @@ impl Settings {
         let decoder = has_decoder.then(|| decoder::read(top));
         let tokens = Tokens::named_in(top, text);
         let config = Config {
+            array: None,
             features: features?,
             normalization,
             encoder: encoder?,
+            talkers: None,
             decoder: if let Some(decoder) = decoder { Some(decoder?) } else { None },
             ctc: has_ctc,
             ctc_weight: if has_ctc && has_decoder { SEARCH_CTC_WEIGHT } else { trained_weight },

@@ -1,20 +1,21 @@
 //! The Conformer and Transformer encoders, under ESPnet's names for their weights.
 
-use burn::prelude::*;
 use otolith_nn::{
     Activation, AttentionWeights, ConformerBlock, Conv2d, ConvolutionModule, Dropout, Error, FeedForward,
     Images, LayerNorm, Linear, PositionWeights, SelfAttention, Shift, TransformerBlock, Weights,
     with_sinusoids,
 };
 
-use super::config::{self, Positions};
+use super::config::{self, Positions, Talkers};
+use super::layers::Layers;
+use super::network::Encoding;
 
 pub(super) struct AttentionEncoder {
     convolutions: Vec<Conv2d>,
     projection: Linear,
     positions: Positions,
     dropout: Dropout,
-    blocks: Vec<Block>,
+    blocks: Layers<Block>,
     norm: LayerNorm,
 }
 
@@ -29,6 +30,7 @@ impl AttentionEncoder {
     pub fn load(
         weights: Weights,
         config: &config::AttentionEncoder,
+        talkers: Option<Talkers>,
         is_conformer: bool,
         bins: usize,
         max_frames: usize,
@@ -41,7 +43,7 @@ impl AttentionEncoder {
             Conv2d::load(weights.at("embed.conv").at(2 * index), inputs, channels, taps)
                 .map(Conv2d::rectified)
         });
-        let blocks = (0..config.layers).map(|index| {
+        let blocks = Layers::load(&weights, config.layers, talkers, |weights, index| {
             let block = weights.at("encoders").at(index);
             if is_conformer {
                 conformer(block, config, max_frames)
@@ -58,13 +60,12 @@ impl AttentionEncoder {
             )?,
             positions: config.positions,
             dropout: weights.dropout(),
-            blocks: blocks.collect::<Result<_, _>>()?,
+            blocks: blocks?,
             norm: LayerNorm::load(weights.at("after_norm"), width)?,
         })
     }
 
-    /// The frames and their lengths, and the frames after half of the blocks if they are asked for.
-    pub fn forward(&self, features: Images, halfway: bool) -> (Tensor<2>, Vec<usize>, Option<Tensor<2>>) {
+    pub fn forward(&self, features: Images, halfway: bool) -> Encoding {
         let (x, lengths) =
             self.convolutions.iter().fold(features, |x, layer| layer.forward(&x)).into_frames();
         let x = self.projection.forward(x);
@@ -72,16 +73,13 @@ impl AttentionEncoder {
             Positions::Absolute => with_sinusoids(x, lengths.iter().flat_map(|length| 0..*length)),
             Positions::Relative | Positions::LegacyRelative => x.clone() * (x.dims()[1] as f32).sqrt(),
         };
-        let through = |blocks: &[Block], x| {
-            blocks.iter().fold(x, |x, block| match block {
-                Block::Conformer(block) => block.forward(x, &lengths),
-                Block::Transformer(block) => block.forward(x, &lengths),
-            })
-        };
-        let (lower, upper) = self.blocks.split_at(self.blocks.len().div_ceil(2));
-        let x = through(lower, self.dropout.forward(x));
-        let halfway = halfway.then(|| self.norm.forward(x.clone()));
-        (self.norm.forward(through(upper, x)), lengths, halfway)
+        let [(branched, _), (x, lengths)] =
+            self.blocks.forward((self.dropout.forward(x), lengths), |(x, lengths), block| match block {
+                Block::Conformer(block) => (block.forward(x, &lengths), lengths),
+                Block::Transformer(block) => (block.forward(x, &lengths), lengths),
+            });
+        let halfway = halfway.then(|| self.norm.forward(branched));
+        Encoding { frames: self.norm.forward(x), lengths, halfway }
     }
 }
 

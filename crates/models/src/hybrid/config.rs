@@ -1,24 +1,33 @@
 //! The settings of a hybrid recogniser, as recipes give them and `config.json` stores them.
 
 use otolith_audio::features::Features;
-use otolith_nn::{AttentionShape, MaxPool, Taps};
+use otolith_nn::{AttentionShape, Error, MaxPool, Taps, Weights};
 use serde::{Deserialize, Serialize};
 
+use super::array::{ArrayConfig, ArrayNetwork};
 use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_dropout, require_heads, require_sizes};
 
 /// Far above the length of any real filter.
 const MAX_TAPS: usize = 2047;
+/// The loss tries every order of them.
+const MAX_TALKERS: usize = 4;
 
 /// Everything about a model but its tokens and weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// What turns a microphone array into a voice for each talker, if it listens to one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub array: Option<ArrayConfig>,
     /// What the encoder reads.
     pub features: Features,
     /// How the features are scaled.
     pub normalization: Normalization,
     /// From features to frames.
     pub encoder: EncoderConfig,
+    /// Where the encoder forks, if it hears several talkers in one channel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub talkers: Option<Talkers>,
     /// `None` for pure CTC.
     pub decoder: Option<DecoderConfig>,
     /// False for pure attention.
@@ -43,6 +52,34 @@ pub struct Normalization {
     pub utterance_variance: bool,
     /// Subtract the training set's mean, and divide by its deviation.
     pub global: bool,
+}
+
+/// Which of an encoder's layers each talker has a copy of. Those above them are shared again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Talkers {
+    /// How many transcripts it writes.
+    pub count: usize,
+    /// The layers that read the mixture, after any convolutions.
+    pub mixture_layers: usize,
+    /// The layers that then single a talker out.
+    pub own_layers: usize,
+}
+
+impl Default for Talkers {
+    fn default() -> Self {
+        Self { count: 2, mixture_layers: 0, own_layers: 2 }
+    }
+}
+
+impl Talkers {
+    fn check(self, layers: usize) -> Result<(), String> {
+        let Self { count, mixture_layers, own_layers } = self;
+        require((2..=MAX_TALKERS).contains(&count), "count", count, &format!("from 2 to {MAX_TALKERS}"))?;
+        let wanted = format!("below the encoder's {layers} layers");
+        require(mixture_layers < layers, "mixture_layers", mixture_layers, &wanted)?;
+        require_sizes(&[("own_layers", own_layers, layers - mixture_layers)])
+    }
 }
 
 /// An encoder.
@@ -242,6 +279,17 @@ impl Config {
         let within = |table: &'static str| move |problem: String| format!("{table}.{problem}");
         self.features.check().map_err(|problem| format!("features: {problem}"))?;
         self.encoder.check().map_err(within("encoder"))?;
+        self.talkers
+            .iter()
+            .try_for_each(|own| own.check(self.encoder.layers()))
+            .map_err(within("talkers"))?;
+        self.array.iter().try_for_each(|array| array.check(&self.features)).map_err(within("array"))?;
+        if self.array.is_some() && self.talkers.is_some() {
+            return Err(
+                "array and talkers both separate talkers; leave one out, and use array.talkers with an array"
+                    .into(),
+            );
+        }
         let bins = self.features.width();
         require(self.encoder.bins(bins) > 0, "features.bins", bins, "enough for the encoder's convolutions")?;
         self.decoder
@@ -265,6 +313,21 @@ impl Config {
         )
     }
 
+    /// Builds its front end, if it has one, from the weights of the whole model.
+    pub fn load_array(&self, weights: Weights) -> Result<Option<ArrayNetwork>, Error> {
+        self.array.as_ref().map(|array| ArrayNetwork::load(weights, array, self.features.rate)).transpose()
+    }
+
+    /// How many transcripts it writes, by its front end or by its branches.
+    pub fn talker_count(&self) -> usize {
+        self.array.as_ref().map_or(self.branches(), |array| array.talkers)
+    }
+
+    /// The sequences that the encoder makes of each clip.
+    pub fn branches(&self) -> usize {
+        self.talkers.map_or(1, |talkers| talkers.count)
+    }
+
     /// The frames of features that shorter clips are padded to.
     pub fn shortest_frames(&self) -> usize {
         (self.shortest_seconds / self.features.hop_seconds()) as usize
@@ -284,6 +347,14 @@ impl EncoderConfig {
             Self::Conformer(encoder) | Self::Transformer(encoder) => encoder.width,
             Self::Blstm(encoder) | Self::VggBlstm(encoder) => encoder.width,
             Self::DeepSpeech2(encoder) => encoder.width,
+        }
+    }
+
+    fn layers(&self) -> usize {
+        match self {
+            Self::Conformer(encoder) | Self::Transformer(encoder) => encoder.layers,
+            Self::Blstm(encoder) | Self::VggBlstm(encoder) => encoder.layers,
+            Self::DeepSpeech2(encoder) => encoder.layers,
         }
     }
 

@@ -1,19 +1,24 @@
 //! The encoder of Deep Speech 2 (Amodei et al. 2016).
 
-use burn::prelude::*;
 use otolith_nn::{Activation, BatchNorm, Conv2d, Dropout, Error, Images, LstmShape, SequenceLstm, Weights};
 
-use super::config;
+use super::config::{self, Talkers};
+use super::layers::{Layers, Sequences};
 
 pub(super) struct DeepSpeechEncoder {
     convolutions: Vec<(Conv2d, BatchNorm)>,
-    layers: Vec<(SequenceLstm, BatchNorm)>,
+    layers: Layers<(SequenceLstm, BatchNorm)>,
     dropout: Dropout,
 }
 
 impl DeepSpeechEncoder {
     /// `bins` are those left after the convolutions.
-    pub fn load(weights: Weights, config: &config::DeepSpeechEncoder, bins: usize) -> Result<Self, Error> {
+    pub fn load(
+        weights: Weights,
+        config: &config::DeepSpeechEncoder,
+        talkers: Option<Talkers>,
+        bins: usize,
+    ) -> Result<Self, Error> {
         let (mut convolutions, mut channels, width) = (Vec::new(), 1, config.width);
         for (index, convolution) in config.convolutions.iter().enumerate() {
             let (layer, outputs) = (weights.at("convolutions").at(index), convolution.channels);
@@ -22,7 +27,7 @@ impl DeepSpeechEncoder {
             convolutions.push((filters, BatchNorm::load(layer.at("norm"), outputs)?));
             channels = outputs;
         }
-        let layers = (0..config.layers).map(|index| {
+        let layers = Layers::load(&weights, config.layers, talkers, |weights, index| {
             let (layer, inputs) =
                 (weights.at("layers").at(index), if index == 0 { bins * channels } else { width });
             let lstm = SequenceLstm::load(
@@ -31,24 +36,20 @@ impl DeepSpeechEncoder {
                 LstmShape { inputs, channels: 1, width, directions: 2 },
             )?;
             Ok((lstm, BatchNorm::load(layer.at("norm"), width)?))
-        });
-        let layers = layers.collect::<Result<_, Error>>()?;
+        })?;
         Ok(Self { convolutions, layers, dropout: weights.with_dropout(config.dropout).dropout() })
     }
 
-    pub fn forward(&self, features: Images) -> (Tensor<2>, Vec<usize>) {
+    pub fn forward(&self, features: Images) -> Sequences {
         let images = self.convolutions.iter().fold(features, |x, (filters, norm)| {
             let filtered = filters.forward(&x);
             Images { values: norm.forward(filtered.values, Activation::Relu), ..filtered }
         });
-        let (x, lengths) = images.into_frames();
-        let x = self.layers.iter().fold(x, |x, (lstm, norm)| {
+        let [_, (x, lengths)] = self.layers.forward(images.into_frames(), |(x, lengths), (lstm, norm)| {
             let both = lstm.forward(self.dropout.forward(x), &lengths);
             let width = both.dims()[1] / 2;
-            norm.forward(
-                both.clone().narrow(1, 0, width) + both.narrow(1, width, width),
-                Activation::Identity,
-            )
+            let sum = both.clone().narrow(1, 0, width) + both.narrow(1, width, width);
+            (norm.forward(sum, Activation::Identity), lengths)
         });
         (self.dropout.forward(x), lengths)
     }

@@ -1,28 +1,37 @@
 //! Hybrid CTC/attention recognisers (Watanabe et al. 2017): those trained here, and ESPnet's.
 
 mod aligning;
+pub mod array;
 mod attention_encoder;
 pub mod config;
 mod decoder;
 mod deep_speech;
 mod frontend;
+mod layers;
 mod network;
+mod objective;
 mod proposer;
 mod recurrent_encoder;
 mod search;
 mod stored;
 
+use std::sync::Arc;
+
 use burn::prelude::Device;
+use itertools::Itertools;
+use otolith_array::FrontEnd;
 use otolith_nn::{Form, HostMatrix, Loader, from_rows};
 pub use otolith_search::joint::Scored;
-use otolith_text::tokenizer::Tokenizer;
 use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
+use self::array::ArrayNetwork;
 pub use self::config::Config;
 pub use self::decoder::Decoder;
 pub use self::frontend::Frontend;
-pub use self::network::Network;
+pub use self::layers::single_talker_name;
+pub use self::network::{Encoding, Network};
+pub use self::objective::{Head, Heads};
 pub use self::search::{Decoding, Encoded};
 pub use self::stored::{MODEL_TYPE, Stored};
 use crate::batch::share_out;
@@ -41,10 +50,10 @@ const PROFILE: Profile = Profile { beam: DEFAULT_BEAM, max_beam: 1000, lm_weight
 /// A hybrid model, ready for inference.
 pub struct Hybrid {
     config: Config,
+    array: Option<Arc<ArrayNetwork>>,
     frontend: Frontend,
     network: Network,
     vocabulary: Vocabulary,
-    tokenizer: Tokenizer,
     memo: Option<Memo>,
     device: Device,
 }
@@ -63,10 +72,10 @@ impl Hybrid {
         parameters.build(form, |weights| {
             Ok(Self {
                 config: config.clone(),
+                array: config.load_array(weights.clone())?.map(Arc::new),
                 frontend: Frontend::load(weights.clone(), config)?,
                 network: Network::load(weights, config, tokenizer.len())?,
                 vocabulary: tokenizer.vocabulary(),
-                tokenizer: tokenizer.clone(),
                 memo: None,
                 device: form.device(),
             })
@@ -139,15 +148,19 @@ impl Hybrid {
     }
 
     fn encode(&self, features: &[&[f32]]) -> Encoded<'_> {
-        let (network, end) = (&self.network, self.tokenizer.end());
+        let network = &self.network;
         if self.memo.is_none() {
-            return Encoded::new(network, features, end);
+            return Encoded::new(network, network.encode(features));
         }
-        let frames = |clip: &[f32]| self.count_frames(clip);
-        let output =
-            Memo::encode(self.memo.as_ref(), features, frames, |new| HostMatrix::new(network.encode(new).0));
+        let lengths = |clip: &[f32]| std::iter::repeat_n(self.count_frames(clip), self.talkers());
+        let output = Memo::encode(
+            self.memo.as_ref(),
+            features,
+            |clip| lengths(clip).sum(),
+            |new| HostMatrix::new(network.encode(new).0),
+        );
         let output = from_rows([output.values()], output.columns(), &self.device);
-        Encoded::from_frames(network, output, features.iter().map(|clip| frames(clip)).collect(), end)
+        Encoded::new(network, (output, features.iter().flat_map(|clip| lengths(clip)).collect()))
     }
 
     fn count_frames(&self, features: &[f32]) -> usize {
@@ -189,6 +202,14 @@ impl Recognizer for Hybrid {
         self.memo.get_or_insert_default();
     }
 
+    fn front_end(&self) -> Option<Arc<dyn FrontEnd>> {
+        Some(self.array.clone()?)
+    }
+
+    fn talkers(&self) -> usize {
+        self.config.branches()
+    }
+
     fn check(&self, task: &Task) -> Result<(), String> {
         task.check_transcription(self.languages().as_deref()).and(self.decoding(task).map(drop))
     }
@@ -210,7 +231,12 @@ impl Recognizer for Hybrid {
                 let heard = guide.heard(&encoded.place(clip, &best.tokens), unguided, alternatives);
                 Heard { overwhelmed: !best.ended, ..heard.in_language(&language) }
             });
-            heard.collect()
+            let clips = heard.chunks(self.talkers());
+            let clips = clips.into_iter().filter_map(|mut talkers| {
+                let first = talkers.next()?;
+                Some(Heard { others: talkers.collect(), ..first })
+            });
+            clips.collect()
         })
     }
 }

@@ -23,7 +23,18 @@ pub struct Network {
     /// From frames and tokens to the next token's logits.
     pub decoder: Option<Decoder>,
     bins: usize,
+    tokens: usize,
     device: Device,
+}
+
+/// What the encoder makes of a batch: for each clip, a sequence for each of its [talkers](Config::branches).
+pub struct Encoding {
+    /// `[frames, width]`
+    pub frames: Tensor<2>,
+    /// The frames of each sequence.
+    pub lengths: Vec<usize>,
+    /// The same halfway up a Conformer or a Transformer, or where the talkers' own layers end.
+    pub halfway: Option<Tensor<2>>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "a model has one")]
@@ -40,16 +51,23 @@ impl Network {
         let (at, bins) = (weights.at("encoder"), config.encoder.bins(config.features.width()));
         let seconds = (2.0 * config.longest_seconds.unwrap_or(0.0)).max(CLIP_SECONDS);
         let max_frames = (seconds / config.frame_seconds()) as usize + 2;
+        let talkers = config.talkers;
         let encoder = match &config.encoder {
             EncoderConfig::Conformer(own) => {
-                Encoder::Attention(AttentionEncoder::load(at, own, true, bins, max_frames)?)
+                Encoder::Attention(AttentionEncoder::load(at, own, talkers, true, bins, max_frames)?)
             }
             EncoderConfig::Transformer(own) => {
-                Encoder::Attention(AttentionEncoder::load(at, own, false, bins, max_frames)?)
+                Encoder::Attention(AttentionEncoder::load(at, own, talkers, false, bins, max_frames)?)
             }
-            EncoderConfig::Blstm(own) => Encoder::Recurrent(RecurrentEncoder::load(at, own, false, bins)?),
-            EncoderConfig::VggBlstm(own) => Encoder::Recurrent(RecurrentEncoder::load(at, own, true, bins)?),
-            EncoderConfig::DeepSpeech2(own) => Encoder::DeepSpeech(DeepSpeechEncoder::load(at, own, bins)?),
+            EncoderConfig::Blstm(own) => {
+                Encoder::Recurrent(RecurrentEncoder::load(at, own, talkers, false, bins)?)
+            }
+            EncoderConfig::VggBlstm(own) => {
+                Encoder::Recurrent(RecurrentEncoder::load(at, own, talkers, true, bins)?)
+            }
+            EncoderConfig::DeepSpeech2(own) => {
+                Encoder::DeepSpeech(DeepSpeechEncoder::load(at, own, talkers, bins)?)
+            }
         };
         let ctc = || Linear::load(weights.at("ctc.ctc_lo").unquantised(), width, tokens);
         let decoder =
@@ -59,6 +77,7 @@ impl Network {
             ctc: config.ctc.then(ctc).transpose()?,
             decoder: decoder.transpose()?,
             bins: config.features.width(),
+            tokens,
             device: weights.form().device(),
         })
     }
@@ -66,24 +85,26 @@ impl Network {
     /// The normalised `[frames, bins]` features of some clips to their `[frames', width]` frames, with
     /// the lengths of those. Each clip must be long enough for [one](EncoderConfig::frames).
     pub fn encode(&self, features: &[impl AsRef<[f32]>]) -> (Tensor<2>, Vec<usize>) {
-        let (frames, lengths, _) = self.encode_tapped(features, false);
+        let features = features.iter().map(AsRef::as_ref);
+        let lengths: Vec<_> = features.clone().map(|clip| clip.len() / self.bins).collect();
+        let Encoding { frames, lengths, .. } =
+            self.encode_tensor(from_rows(features, self.bins, &self.device), &lengths, false);
         (frames, lengths)
     }
 
-    /// [`Self::encode`], with the frames `halfway` up a Conformer or a Transformer if they are asked for.
-    pub fn encode_tapped(
-        &self,
-        features: &[impl AsRef<[f32]>],
-        halfway: bool,
-    ) -> (Tensor<2>, Vec<usize>, Option<Tensor<2>>) {
-        let features = features.iter().map(AsRef::as_ref);
-        let lengths: Vec<_> = features.clone().map(|clip| clip.len() / self.bins).collect();
-        let images = Images::new(from_rows(features, self.bins, &self.device), &lengths);
+    /// [`Self::encode`] for features that may be on the tape, with the frames `halfway` if they are asked for.
+    pub fn encode_tensor(&self, features: Tensor<2>, lengths: &[usize], halfway: bool) -> Encoding {
+        let images = Images::new(features, lengths);
         let (frames, lengths) = match &self.encoder {
             Encoder::Attention(encoder) => return encoder.forward(images, halfway),
             Encoder::Recurrent(encoder) => encoder.forward(images),
             Encoder::DeepSpeech(encoder) => encoder.forward(images),
         };
-        (frames, lengths, None)
+        Encoding { frames, lengths, halfway: None }
+    }
+
+    /// The token that starts and ends a sentence.
+    pub(super) fn end(&self) -> u32 {
+        self.tokens as u32 - 1
     }
 }

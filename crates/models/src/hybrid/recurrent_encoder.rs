@@ -1,19 +1,19 @@
 //! The BLSTM and VGG-BLSTM encoders, under ESPnet's names for their weights.
 
-use burn::prelude::*;
 use otolith_nn::{
     Activation, Conv2d, Dropout, Error, Fusion, Images, Linear, LstmShape, MaxPool, SequenceLstm, Taps,
     Weights, thin_out,
 };
 
-use super::config;
+use super::config::{self, Talkers};
+use super::layers::{Layers, Sequences};
 
 const VGG_CHANNELS: [usize; 2] = [64, 128];
 
 pub(super) struct RecurrentEncoder {
     /// Pairs of convolutions, each with its pooling.
     vgg: Vec<([Conv2d; 2], MaxPool)>,
-    layers: Vec<Layer>,
+    layers: Layers<Layer>,
     dropout: Dropout,
 }
 
@@ -29,6 +29,7 @@ impl RecurrentEncoder {
     pub fn load(
         weights: Weights,
         config: &config::RecurrentEncoder,
+        talkers: Option<Talkers>,
         has_vgg: bool,
         bins: usize,
     ) -> Result<Self, Error> {
@@ -42,11 +43,16 @@ impl RecurrentEncoder {
             vgg.push(([convolution(1, channels)?, convolution(2, outputs)?], MaxPool::new(&weights)));
             channels = outputs;
         }
-        let stack = weights.at("enc").at(usize::from(has_vgg)).with_dropout(config.dropout);
+        let weights = weights.with_dropout(config.dropout);
         let (directions, name) = if config.bidirectional { (2, "birnn") } else { (1, "rnn") };
-        let mut shape = LstmShape { inputs: bins * channels, channels, width: config.cells, directions };
-        let layers = (0..config.layers).map(|index| {
+        let layers = Layers::load(&weights, config.layers, talkers, |weights, index| {
+            let stack = weights.at("enc").at(usize::from(has_vgg));
             let (is_last, outputs) = (index + 1 == config.layers, directions * config.cells);
+            let (inputs, channels) = match index {
+                0 => (bins * channels, channels),
+                _ => (if config.projections { config.width } else { outputs }, 1),
+            };
+            let shape = LstmShape { inputs, channels, width: config.cells, directions };
             let project = |name: &str, activation| {
                 Ok(Some((Linear::load(stack.at(name), outputs, config.width)?, activation)))
             };
@@ -62,25 +68,22 @@ impl RecurrentEncoder {
                     if is_last { project("l_last", Activation::Tanh)? } else { None },
                 )
             };
-            shape = LstmShape {
-                inputs: if config.projections { config.width } else { outputs },
-                channels: 1,
-                ..shape
-            };
             Ok(Layer { lstm, step: config.subsampling.get(index).copied().unwrap_or(1), projection })
         });
-        Ok(Self { vgg, layers: layers.collect::<Result<_, Error>>()?, dropout: stack.dropout() })
+        Ok(Self { vgg, layers: layers?, dropout: weights.dropout() })
     }
 
-    pub fn forward(&self, features: Images) -> (Tensor<2>, Vec<usize>) {
+    pub fn forward(&self, features: Images) -> Sequences {
         let images = self
             .vgg
             .iter()
             .fold(features, |x, ([first, second], pool)| pool.forward(&second.forward(&first.forward(&x))));
-        self.layers.iter().fold(images.into_frames(), |(x, lengths), Layer { lstm, step, projection }| {
+        let [_, output] = self.layers.forward(images.into_frames(), |(x, lengths), layer| {
+            let Layer { lstm, step, projection } = layer;
             let (x, lengths) = thin_out(lstm.forward(x, &lengths), &lengths, *step);
             let project = |x, (linear, activation): &(Linear, _)| linear.fused(x, Fusion::then(*activation));
             (projection.iter().fold(self.dropout.forward(x), project), lengths)
-        })
+        });
+        output
     }
 }

@@ -26,7 +26,18 @@ pub struct Decoding {
     pub ctc_weight: f32,
 }
 
-/// What the encoder and CTC made of some clips.
+/// CTC's view of each sequence of `[frames, tokens]` logits.
+pub(super) fn posteriors(logits: Tensor<2>, lengths: &[usize]) -> Vec<Posteriors> {
+    let scores = log_softmax(logits);
+    let tokens = scores.columns();
+    let own = starts(lengths)
+        .zip(lengths)
+        .map(|(start, length)| &scores.values()[start * tokens..][..length * tokens]);
+    own.map(|scores| Posteriors::new(scores.to_vec(), tokens, Tokenizer::BLANK)).collect()
+}
+
+/// What the encoder and CTC made of some clips. Where a model has [branches](super::Config::branches), each
+/// clip counts as one for each in turn.
 pub struct Encoded<'a> {
     network: &'a Network,
     /// `[frames, width]`
@@ -37,27 +48,10 @@ pub struct Encoded<'a> {
 }
 
 impl<'a> Encoded<'a> {
-    /// See [`Network::encode`]. `end` is the last token.
-    pub fn new(network: &'a Network, features: &[impl AsRef<[f32]>], end: u32) -> Self {
-        let (frames, lengths) = network.encode(features);
-        Self::from_frames(network, frames, lengths, end)
-    }
-
-    /// The same, given the encoder's output.
-    pub(super) fn from_frames(
-        network: &'a Network,
-        frames: Tensor<2>,
-        lengths: Vec<usize>,
-        end: u32,
-    ) -> Self {
-        let posteriors = network.ctc.as_ref().map(|ctc| {
-            let (scores, tokens) = (log_softmax(ctc.forward(frames.clone())), end as usize + 1);
-            let own = starts(&lengths)
-                .zip(&lengths)
-                .map(|(start, length)| &scores.values()[start * tokens..][..length * tokens]);
-            own.map(|scores| Posteriors::new(scores.to_vec(), tokens, Tokenizer::BLANK)).collect()
-        });
-        Self { network, frames, lengths, posteriors, end }
+    /// Takes the result of [`Network::encode`].
+    pub(super) fn new(network: &'a Network, (frames, lengths): (Tensor<2>, Vec<usize>)) -> Self {
+        let posteriors = network.ctc.as_ref().map(|ctc| posteriors(ctc.forward(frames.clone()), &lengths));
+        Self { network, frames, lengths, posteriors, end: network.end() }
     }
 
     /// The hypotheses of each clip, best first. The model must have the parts that the search needs.

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use otolith_audio::augment::change_speed;
 use otolith_audio::features::Extractor;
-use otolith_data::{Checked, Measured, Problem, ProblemKind, read_samples, summarize};
+use otolith_data::{Checked, Measured, Problem, ProblemKind, read_channels, read_samples, summarize};
 use otolith_models::hybrid::Config;
 use otolith_nn::ctc_frames;
 use otolith_text::tokenizer::Tokenizer;
@@ -30,7 +30,9 @@ impl Selection {
         // Tokens are in this form, and so are the hypotheses that these texts are compared with.
         usable
             .iter_mut()
-            .flat_map(|measured| &mut measured.utterance.text)
+            .flat_map(|Measured { utterance, .. }| {
+                utterance.text.iter_mut().chain(&mut utterance.talker_texts)
+            })
             .for_each(|text| *text = text.nfc().collect());
         let (mut selection, limit) = (Self { path: path.into(), usable, problems }, limits.longest_seconds);
         selection.leave_out(ProblemKind::AudioTooLong, |Measured { seconds, .. }| {
@@ -41,7 +43,21 @@ impl Selection {
     }
 
     pub fn texts(&self) -> Vec<&str> {
-        self.usable.iter().map(text).collect()
+        self.usable.iter().flat_map(|measured| measured.utterance.transcripts()).map(String::as_str).collect()
+    }
+
+    /// Leaves out the overlapped speech that a model has too few outputs for, or needs an array for.
+    pub fn fit_talkers(&mut self, config: &Config) -> Result<(), Error> {
+        self.leave_out(ProblemKind::TooManyTalkers, |Measured { utterance, channels, .. }| {
+            let (talkers, most) = (utterance.transcripts().len(), config.talker_count());
+            if talkers > most {
+                let key = if config.array.is_some() { "array.talkers" } else { "talkers.count" };
+                Some(format!("it has {talkers} talkers, and the model writes {most}; use a recipe with {key} = {talkers}"))
+            } else {
+                (talkers > 1 && *channels == 1 && config.array.is_some())
+                    .then(|| format!("it has {talkers} talkers in one channel; use the multispeaker recipe"))
+            }
+        })
     }
 
     /// Leaves out the utterances that give the encoder too few frames for their tokens.
@@ -49,7 +65,8 @@ impl Selection {
         self.leave_out(ProblemKind::TextTooLong, |measured| {
             let features = config.features.frames((measured.seconds * f64::from(config.features.rate)) as usize);
             let frames = if features == 0 { 0 } else { config.encoder.frames(features.max(config.shortest_frames())) };
-            let needed = frames_needed(config, &tokenizer.encode(text(measured)));
+            let texts = measured.utterance.transcripts().iter();
+            let needed = texts.map(|text| frames_needed(config, &tokenizer.encode(text))).max()?;
             (frames < needed).then(|| {
                 format!("its tokens need {needed} frames, but its {:.2} s give {frames}; use larger tokens, or less subsampling", measured.seconds)
             })
@@ -103,18 +120,22 @@ pub(super) fn frames_needed(config: &Config, tokens: &[u32]) -> usize {
     if config.ctc { ctc_frames(tokens) } else { tokens.len() }.max(1)
 }
 
+/// The first talker's.
 pub(super) fn text(measured: &Measured) -> &str {
-    measured.utterance.text.as_deref().unwrap_or_default()
+    measured.utterance.transcripts().first().map_or("", String::as_str)
 }
 
-/// Utterances whose features are computed when they are asked for, and kept while there is room.
+type Slot = OnceLock<Arc<[f32]>>;
+
+/// Utterances whose samples and features are read when they are asked for, and kept while there is room.
 pub(super) struct Corpus {
     pub utterances: Vec<Measured>,
     extractor: Extractor,
     /// The first is 1.
     speeds: Vec<f64>,
     /// `[utterance][speed]`
-    cache: Vec<OnceLock<Arc<[f32]>>>,
+    features: Vec<Slot>,
+    samples: Vec<Slot>,
     /// In bytes.
     room: AtomicUsize,
 }
@@ -123,14 +144,23 @@ impl Corpus {
     pub fn new(utterances: Vec<Measured>, config: &Config, speeds: &[f64], cache_mb: usize) -> Self {
         let speeds: Vec<_> =
             [1.0].into_iter().chain(speeds.iter().copied().filter(|speed| *speed != 1.0)).collect();
-        let cache = vec![OnceLock::new(); utterances.len() * speeds.len()];
         Self {
+            features: vec![Slot::new(); utterances.len() * speeds.len()],
+            samples: vec![Slot::new(); utterances.len()],
             utterances,
             extractor: config.features.extractor(),
             speeds,
-            cache,
             room: cache_mb.saturating_mul(1 << 20).into(),
         }
+    }
+
+    pub fn id(&self, index: usize) -> &str {
+        &self.utterances[index].utterance.id
+    }
+
+    /// Each talker's.
+    pub fn texts(&self, index: usize) -> &[String] {
+        self.utterances[index].utterance.transcripts()
     }
 
     pub fn text(&self, index: usize) -> &str {
@@ -146,9 +176,18 @@ impl Corpus {
         (0..self.utterances.len()).step_by((self.seconds() / seconds).ceil().max(1.0) as usize).collect()
     }
 
-    pub fn samples(&self, index: usize, speed: f64) -> Result<Vec<f32>, otolith_data::Error> {
-        let samples = read_samples(&self.utterances[index].utterance, self.extractor.features().rate)?;
-        Ok(if speed == 1.0 { samples } else { change_speed(&samples, speed) })
+    /// As one channel.
+    pub fn samples(&self, index: usize) -> Result<Arc<[f32]>, otolith_data::Error> {
+        self.cached(&self.samples[index], || self.read(index))
+    }
+
+    /// `[microphone][sample]`
+    pub fn channels(&self, index: usize) -> Result<Vec<Vec<f32>>, otolith_data::Error> {
+        read_channels(&self.utterances[index].utterance, self.extractor.features().rate)
+    }
+
+    fn read(&self, index: usize) -> Result<Vec<f32>, otolith_data::Error> {
+        read_samples(&self.utterances[index].utterance, self.extractor.features().rate)
     }
 
     pub fn extract(&self, samples: &[f32]) -> Vec<f32> {
@@ -158,23 +197,36 @@ impl Corpus {
     /// `[frames, bins]`, not yet normalised, at a speed that the corpus was made for.
     pub fn features(&self, index: usize, speed: f64) -> Result<Arc<[f32]>, otolith_data::Error> {
         let slot = self.speeds.iter().position(|known| *known == speed).expect("one of the corpus's speeds");
-        let slot = &self.cache[index * self.speeds.len() + slot];
-        if let Some(features) = slot.get() {
-            return Ok(features.clone());
+        let slot = &self.features[index * self.speeds.len() + slot];
+        self.cached(slot, || Ok(self.extract(&change_speed(&self.read(index)?, speed))))
+    }
+
+    fn cached(
+        &self,
+        slot: &Slot,
+        compute: impl FnOnce() -> Result<Vec<f32>, otolith_data::Error>,
+    ) -> Result<Arc<[f32]>, otolith_data::Error> {
+        if let Some(values) = slot.get() {
+            return Ok(values.clone());
         }
-        let features: Arc<[f32]> = self.extract(&self.samples(index, speed)?).into();
-        let size = size_of_val(&*features);
+        let values: Arc<[f32]> = compute()?.into();
+        let size = size_of_val(&*values);
         let fits = self
             .room
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(size))
             .is_ok();
-        Ok(if fits { slot.get_or_init(|| features).clone() } else { features })
+        Ok(if fits { slot.get_or_init(|| values).clone() } else { values })
     }
 
     /// Depends on the ids, speakers, texts and lengths, and on the sound of a few; not on where the files are.
     pub fn fingerprint(&self) -> String {
-        let lines = self.utterances.iter().map(|measured @ Measured { utterance, seconds, .. }| {
-            format!("{} {:?} {seconds:.2} {}\n", utterance.id, utterance.speaker, text(measured))
+        let lines = self.utterances.iter().map(|Measured { utterance, seconds, .. }| {
+            format!(
+                "{} {:?} {seconds:.2} {}\n",
+                utterance.id,
+                utterance.speaker,
+                utterance.transcripts().join("\t")
+            )
         });
         // Coarse, so that a command which dithers still gives the same.
         let levels = self.utterances.iter().step_by(self.utterances.len().div_ceil(4)).map(|measured| {

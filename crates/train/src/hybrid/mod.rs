@@ -1,24 +1,29 @@
-//! The multitask objective of CTC and attention (Kim et al. 2017).
+//! The multitask objective of CTC and attention, for one talker or several, on one microphone or an array.
 
 mod corpus;
 mod evaluate;
+mod example;
+mod init;
 mod noise;
+mod sections;
 mod setup;
 mod splice;
-
-use std::sync::Arc;
+mod stage;
 
 use burn::prelude::*;
 use fastrand::Rng;
-use otolith_audio::augment::change_tempo;
-use otolith_models::hybrid::{Config, Frontend, Hybrid, Network, Stored};
-use otolith_nn::{Form, Loss, Parameters, Weights, cross_entropy, ctc_loss};
+use otolith_models::hybrid::array::ArrayNetwork;
+use otolith_models::hybrid::{Config, Frontend, Heads, Hybrid, Network, Stored};
+use otolith_nn::{Form, Loss, Parameters, Weights, from_rows};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use self::corpus::{Corpus, frames_needed};
+use self::corpus::Corpus;
+use self::example::{Example, Input};
 use self::noise::Noises;
 use self::splice::{Cuts, Splicer};
+use self::stage::Stage;
 use crate::Error;
 use crate::recipe::HybridRecipe;
 use crate::task::{Files, Finished, Tally, Task, Validation};
@@ -33,35 +38,39 @@ pub(crate) struct HybridTask {
     frontend: Frontend,
     train: Corpus,
     valid: Corpus,
+    /// For those two.
+    stages: Option<[Stage; 2]>,
     noises: Option<Noises>,
     splicer: Option<Splicer>,
     /// The fingerprint of the model that it starts from.
     init: Option<String>,
 }
 
-pub(crate) struct Example {
-    /// `[frames, bins]`
-    features: Vec<f32>,
-    tokens: Vec<u32>,
+/// What an epoch's examples depend on, besides the seed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    #[serde(flatten)]
+    cuts: Cuts,
+    /// How much of the schedule was done when the epoch began. JSON would not give a fraction back exactly.
+    #[serde(default)]
+    percent: u8,
 }
 
-/// One head's view of a batch.
-struct Head {
-    /// `[rows, tokens]`
-    logits: Tensor<2>,
-    loss: Loss,
+/// All the layers that are trained.
+struct Model {
+    array: Option<ArrayNetwork>,
+    network: Network,
+    device: Device,
 }
 
-/// What the model makes of a batch.
-struct Heads {
-    /// With each example's frames.
-    ctc: Option<(Head, Vec<usize>)>,
-    /// The same halfway up the encoder (Lee and Watanabe 2021).
-    intermediate: Option<Loss>,
-    /// With the token that each row should predict.
-    attention: Option<(Head, Vec<u32>)>,
-    /// With the end of each example.
-    tokens: usize,
+impl Model {
+    fn load(weights: Weights, config: &Config, tokens: usize) -> Result<Self, otolith_nn::Error> {
+        Ok(Self {
+            array: config.load_array(weights.clone())?,
+            device: weights.form().device(),
+            network: Network::load(weights, config, tokens)?,
+        })
+    }
 }
 
 impl HybridTask {
@@ -70,36 +79,37 @@ impl HybridTask {
         &self.recipe
     }
 
-    fn heads(&self, network: &Network, examples: &[&Example], halfway: bool) -> Heads {
-        let features: Vec<_> = examples.iter().map(|example| &example.features).collect();
-        let (encoded, lengths, halfway) = network.encode_tapped(&features, halfway && network.ctc.is_some());
-        let (targets, end) = (
-            examples.iter().map(|example| example.tokens.clone()).collect::<Vec<_>>(),
-            [self.tokenizer.end()],
-        );
-        let attention = network.decoder.as_ref().map(|decoder| {
-            let inputs: Vec<_> = targets.iter().map(|tokens| [&end, &tokens[..]].concat()).collect();
-            let outputs: Vec<_> =
-                targets.iter().flat_map(|tokens| tokens.iter().chain(&end)).copied().collect();
-            let logits = decoder.forward(&inputs, encoded.clone(), &lengths);
-            (
-                Head {
-                    loss: cross_entropy(logits.clone(), &outputs, self.recipe.loss.label_smoothing),
-                    logits,
-                },
-                outputs,
-            )
+    fn model(&self, weights: Weights) -> Result<Model, otolith_nn::Error> {
+        Model::load(weights, &self.config, self.tokenizer.len())
+    }
+
+    /// The `[frames, bins]` that the encoder reads: of each example, or of each talker that a front end finds.
+    fn streams(&self, model: &Model, examples: &[&Example]) -> Vec<Tensor<2>> {
+        let clips = examples.iter().filter_map(|example| match &example.input {
+            Input::Features(_) => None,
+            Input::Array(channels, _) => Some(channels),
         });
-        let intermediate = network
-            .ctc
-            .as_ref()
-            .zip(halfway)
-            .map(|(ctc, x)| ctc_loss(ctc.forward(x), &lengths, &targets, Tokenizer::BLANK));
-        let ctc = network.ctc.as_ref().map(|ctc| {
-            let logits = ctc.forward(encoded);
-            (Head { loss: ctc_loss(logits.clone(), &lengths, &targets, Tokenizer::BLANK), logits }, lengths)
+        let clips: Vec<_> = clips.collect();
+        let array = model.array.iter().filter(|_| !clips.is_empty());
+        let mut voices = array.flat_map(|array| array.forward(&clips));
+        let streams = examples.iter().flat_map(|example| match &example.input {
+            Input::Features(values) => {
+                vec![from_rows([&values[..]], self.config.features.width(), &model.device)]
+            }
+            Input::Array(_, variation) => {
+                let own = voices.next().expect("a model that is given arrays has a front end").into_iter();
+                own.map(|voice| variation.apply(self.frontend.taped_features(voice.samples))).collect()
+            }
         });
-        Heads { ctc, intermediate, attention, tokens: targets.iter().map(|tokens| tokens.len() + 1).sum() }
+        streams.collect()
+    }
+
+    fn heads(&self, model: &Model, examples: &[&Example], halfway: bool) -> Heads {
+        let (streams, network) = (self.streams(model, examples), &model.network);
+        let lengths: Vec<_> = streams.iter().map(|stream| stream.dims()[0]).collect();
+        let encoding = network.encode_tensor(Tensor::cat(streams, 0), &lengths, halfway && self.config.ctc);
+        let transcripts: Vec<_> = examples.iter().map(|example| &example.tokens[..]).collect();
+        network.heads(encoding, &transcripts, self.recipe.loss.label_smoothing)
     }
 
     /// The heads' losses, with their weights.
@@ -107,65 +117,19 @@ impl HybridTask {
         let weight = self.recipe.loss.ctc_weight;
         let early =
             if heads.intermediate.is_some() { weight * self.recipe.loss.intermediate_ctc } else { 0.0 };
-        let ctc = heads.ctc.as_ref().map(|(head, _)| (&head.loss, weight - early));
+        let ctc = heads.ctc.as_ref().map(|head| (&head.loss, weight - early));
         ctc.into_iter()
             .chain(heads.intermediate.as_ref().map(|loss| (loss, early)))
             .chain(heads.attention.as_ref().map(|(head, _)| (&head.loss, 1.0 - weight)))
     }
 
-    fn tally(&self, heads: &Heads) -> Tally {
+    fn tally(&self, heads: &Heads, examples: &[&Example]) -> Tally {
+        let transcripts = examples.iter().flat_map(|example| &example.tokens);
         Tally {
             loss: self.weighted(heads).map(|(loss, weight)| loss.value * f64::from(weight)).sum(),
-            count: heads.tokens as f64,
+            // The end of a sentence is a token too.
+            count: transcripts.map(|tokens| tokens.len() + 1).sum::<usize>() as f64,
         }
-    }
-
-    /// Normalises and pads features. `None` if the model could not write the text in their frames.
-    fn example(&self, mut features: Vec<f32>, text: &str) -> Option<Example> {
-        self.frontend.normalize(&mut features);
-        self.frontend.pad(&mut features);
-        let (tokens, frames) = (
-            self.tokenizer.encode(text),
-            self.config.encoder.frames(features.len() / self.config.features.width()),
-        );
-        (frames >= frames_needed(&self.config, &tokens)).then_some(Example { features, tokens })
-    }
-
-    /// An utterance as it is.
-    fn plain(&self, corpus: &Corpus, index: usize) -> Result<Example, Error> {
-        let (features, id) = (corpus.features(index, 1.0)?.to_vec(), &corpus.utterances[index].utterance.id);
-        self.example(features, corpus.text(index))
-            .ok_or_else(|| Error::unusable(id.as_ref(), "its audio is shorter than its header says"))
-    }
-
-    /// A varied utterance, unless that leaves too few frames or too many.
-    fn varied(&self, index: usize, cuts: &Cuts, rng: &mut Rng) -> Option<Example> {
-        let (augment, corpus) = (&self.recipe.augment, &self.train);
-        let speed = augment.speeds[rng.usize(..augment.speeds.len())];
-        let splicer = self.splicer.as_ref().filter(|_| rng.f64() < augment.splice.share);
-        let (features, text): (Arc<[f32]>, _) =
-            if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
-                let mut samples = corpus.samples(index, speed).ok()?;
-                noises.add_to(&mut samples, rng);
-                (corpus.extract(&samples).into(), None)
-            } else if let Some((features, text)) =
-                splicer.and_then(|splicer| splicer.splice(corpus, cuts, index, speed, rng))
-            {
-                (features.into(), Some(text))
-            } else {
-                (corpus.features(index, speed).ok()?, None)
-            };
-        let features = change_tempo(
-            &features,
-            self.config.features.width(),
-            1.0 + augment.tempo * (2.0 * rng.f64() - 1.0),
-        );
-        let example = self.example(features, text.as_deref().unwrap_or(corpus.text(index)))?;
-        (self.seconds(&example) <= 1.5 * self.recipe.data.longest_seconds).then_some(example)
-    }
-
-    fn seconds(&self, example: &Example) -> f64 {
-        (example.features.len() / self.config.features.width()) as f64 * self.config.features.hop_seconds()
     }
 
     fn stored(&self, parameters: &Parameters) -> Stored {
@@ -176,27 +140,30 @@ impl HybridTask {
         }
     }
 
-    /// The features of some utterances. Those that cannot be read have none.
-    fn features(&self, corpus: &Corpus, indices: &[usize]) -> Vec<Vec<f32>> {
-        indices
-            .par_iter()
-            .map(|index| self.plain(corpus, *index).map_or_else(|_| Vec::new(), |example| example.features))
-            .collect()
+    /// The features of a training utterance whose words can be placed, and otherwise none.
+    fn features_to_cut(&self, index: usize) -> Vec<f32> {
+        let is_source = self.stages.as_ref().is_none_or(|[stage, _]| stage.is_source(index));
+        match is_source.then(|| self.plain(&self.train, index)) {
+            Some(Ok(Example { input: Input::Features(features), .. })) => features,
+            _ => Vec::new(),
+        }
     }
 
     fn place_words(&self, parameters: &Parameters, form: &Form) -> Result<Vec<Option<Vec<u32>>>, Error> {
         let (model, vocabulary) = (Hybrid::new(&self.stored(parameters), form)?, self.tokenizer.vocabulary());
         let factor = self.config.frame_seconds() / self.config.features.hop_seconds();
+        let (branches, tokens) = (self.config.branches(), (&self.tokenizer, &vocabulary));
         let all: Vec<_> = (0..self.train.utterances.len().min(splice::MAX_UTTERANCES)).collect();
         let cuts = all.chunks(CHUNK).flat_map(|indices| {
-            model.with_encoded(&self.features(&self.train, indices), |encoded, members| {
-                let texts = members.iter().map(|member| self.train.text(indices[*member]));
-                texts
-                    .enumerate()
-                    .map(|(clip, text)| {
-                        splice::cut(encoded, clip, text, (&self.tokenizer, &vocabulary), factor)
-                    })
-                    .collect()
+            let features: Vec<_> = indices.par_iter().map(|index| self.features_to_cut(*index)).collect();
+            model.with_encoded(&features, |encoded, members| {
+                let cut = |(clip, member): (usize, &usize)| {
+                    let text = self.train.text(indices[*member]);
+                    // Any of the branches may be the one that takes a lone talker.
+                    (clip * branches..(clip + 1) * branches)
+                        .find_map(|sequence| splice::cut(encoded, sequence, text, tokens, factor))
+                };
+                members.iter().enumerate().map(cut).collect()
             })
         });
         Ok(cuts.collect())
@@ -205,7 +172,7 @@ impl HybridTask {
 
 impl Task for HybridTask {
     type Example = Example;
-    type Memory = Cuts;
+    type Memory = Memory;
 
     fn fingerprints(&self) -> Vec<(&'static str, String)> {
         let data = [("--train", self.train.fingerprint()), ("--valid", self.valid.fingerprint())];
@@ -218,34 +185,33 @@ impl Task for HybridTask {
 
     fn reflect(
         &self,
-        cuts: &mut Cuts,
+        memory: &mut Memory,
         parameters: &Parameters,
         form: &Form,
         progress: f64,
     ) -> Result<(), Error> {
-        if self.splicer.is_some() {
-            cuts.refresh(progress, || self.place_words(parameters, form))
-        } else {
-            Ok(())
+        memory.percent = (100.0 * progress) as u8;
+        if self.splicer.is_none() {
+            return Ok(());
         }
+        // A model places the words of clean speech best before it has got used to scenes.
+        let moments = if self.init.is_some() && self.stages.is_some() { &[0.0] } else { splice::MOMENTS };
+        memory.cuts.refresh(moments, progress, || self.place_words(parameters, form))
     }
 
-    fn load(&self, index: usize, cuts: &Cuts, rng: &mut Rng) -> Result<(Example, f64), Error> {
-        let mut example = self.varied(index, cuts, rng).map_or_else(|| self.plain(&self.train, index), Ok)?;
-        self.recipe.augment.masks.apply(&mut example.features, self.config.features.width(), rng);
+    fn load(&self, index: usize, memory: &Memory, rng: &mut Rng) -> Result<(Example, f64), Error> {
+        let mut example =
+            self.training_example(index, &memory.cuts, f64::from(memory.percent) / 100.0, rng)?;
+        self.recipe.augment.masks.apply(example.input.maskable(), self.config.features.width(), rng);
         let seconds = self.seconds(&example);
         Ok((example, seconds))
     }
 
     fn loss(&self, weights: Weights, examples: &[&Example]) -> Result<(Tensor<1>, Tally), otolith_nn::Error> {
-        let heads = self.heads(
-            &Network::load(weights, &self.config, self.tokenizer.len())?,
-            examples,
-            self.recipe.loss.intermediate_ctc > 0.0,
-        );
+        let heads = self.heads(&self.model(weights)?, examples, self.recipe.loss.intermediate_ctc > 0.0);
         let sum =
             self.weighted(&heads).map(|(loss, weight)| loss.surrogate.clone() * weight).reduce(|a, b| a + b);
-        Ok((sum.expect("a model has a head"), self.tally(&heads)))
+        Ok((sum.expect("a model has a head"), self.tally(&heads, examples)))
     }
 
     fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error> {

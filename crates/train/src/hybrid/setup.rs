@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 
 use otolith_audio::features::Moments;
 use otolith_data::Measured;
-use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig};
-use otolith_models::hybrid::{Config, Frontend, Hybrid, Network, Stored};
+use otolith_models::hybrid::config::EncoderConfig;
+use otolith_models::hybrid::{Config, Frontend, Stored};
 use otolith_nn::{Form, Parameters, Precision};
-use otolith_text::tokenizer::{Tokenizer, Unit};
+use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
-use super::HybridTask;
 use super::corpus::{Corpus, Selection};
+use super::init::{adopt, check_coverage, copy_into_branches, known_weights};
 use super::noise::Noises;
 use super::splice::Splicer;
-use crate::recipe::{HybridRecipe, Tokens};
+use super::stage::Stage;
+use super::{HybridTask, Model};
+use crate::recipe::HybridRecipe;
 use crate::task::fingerprint;
 use crate::{Error, Event, Job};
 
@@ -40,6 +42,8 @@ impl HybridTask {
             Selection::check(&job.train, job, &recipe.data)?,
             Selection::check(&job.valid, job, &recipe.data)?,
         );
+        train.fit_talkers(&recipe.model())?;
+        valid.fit_talkers(&recipe.model())?;
         let (mut config, tokenizer) = match &init {
             Some(init) => {
                 check_coverage(job, &init.tokenizer, &train.texts(), on_event)?;
@@ -63,7 +67,7 @@ impl HybridTask {
         let cache_mb = recipe.data.cache_mb;
         let train = Corpus::new(train, &config, &recipe.augment.speeds, cache_mb - cache_mb / 8);
         let valid = Corpus::new(valid, &config, &[], cache_mb / 8);
-        let known = init.map(|init| init.parameters).unwrap_or_default();
+        let known = init.map(|init| known_weights(&init, &config)).unwrap_or_default();
         let (frontend, parameters) = first_weights(&known, &config, tokenizer.len(), job, &train)?;
         note(format!(
             "Training {:.2} million parameters, with {} tokens, on {} utterances ({:.1} minutes), in {}.",
@@ -73,6 +77,12 @@ impl HybridTask {
             train.seconds() / 60.0,
             job.precision(),
         ));
+        let stages =
+            recipe.staged().map(|own| Stage::pair(own, &config, job, [&train, &valid])).transpose()?;
+        if let Some([stage, _]) = &stages {
+            let (staged, all) = (stage.sources(), train.utterances.len());
+            note(format!("{staged} of them are put into scenes, and {} are scenes already.", all - staged));
+        }
         let splice = &recipe.augment.splice;
         let task = Self {
             init: job.init.as_ref().map(|_| fingerprint(known.to_bytes(None))),
@@ -83,57 +93,16 @@ impl HybridTask {
                 .map(|noise| Noises::load(noise, config.features.rate, job.allow_commands))
                 .transpose()?,
             splicer: (splice.share > 0.0 && config.ctc)
-                .then(|| Splicer::new(&train.utterances, splice.words, config.features.width())),
+                .then(|| Splicer::new(&train.utterances, splice.words, config.features.clone())),
             recipe: recipe.clone(),
             config,
             tokenizer,
             frontend,
             train,
             valid,
+            stages,
         };
         Ok((task, parameters))
-    }
-}
-
-/// The parts that a model supplies stay as they are, but for their dropout.
-fn adopt(recipe: HybridRecipe, init: &Stored, on_event: &dyn Fn(Event)) -> Result<HybridRecipe, Error> {
-    // Whatever tensor it lacked would otherwise be made anew.
-    Hybrid::new(init, &Form::Trainable(Precision::F32))?;
-    let Config { features, normalization, mut encoder, mut decoder, .. } = init.config.clone();
-    *encoder_dropout(&mut encoder) = *encoder_dropout(&mut recipe.encoder.clone());
-    if let Some((decoder, mut own)) = decoder.as_mut().zip(recipe.decoder.clone()) {
-        *decoder_dropout(decoder) = *decoder_dropout(&mut own);
-    }
-    let parts = if decoder.is_some() { "encoder, decoder" } else { "encoder" };
-    on_event(Event::Note(format!(
-        "The features, {parts} and tokens are those of the --init model, with the recipe's dropout."
-    )));
-    for (part, is_dropped) in [
-        ("decoder", decoder.is_some() && recipe.loss.ctc_weight == 1.0),
-        ("CTC head", init.config.ctc && recipe.loss.ctc_weight == 0.0),
-    ] {
-        if is_dropped {
-            on_event(Event::Warning(format!(
-                "with this loss.ctc_weight, the new model will lack the --init model's {part}"
-            )));
-        }
-    }
-    let (tokens, decoder) = (Tokens::of(&init.tokenizer), decoder.or(recipe.decoder));
-    Ok(HybridRecipe { features, normalization, tokens, encoder, decoder, ..recipe })
-}
-
-fn encoder_dropout(encoder: &mut EncoderConfig) -> &mut f32 {
-    match encoder {
-        EncoderConfig::Conformer(own) | EncoderConfig::Transformer(own) => &mut own.dropout,
-        EncoderConfig::Blstm(own) | EncoderConfig::VggBlstm(own) => &mut own.dropout,
-        EncoderConfig::DeepSpeech2(own) => &mut own.dropout,
-    }
-}
-
-fn decoder_dropout(decoder: &mut DecoderConfig) -> &mut f32 {
-    match decoder {
-        DecoderConfig::Transformer(own) => &mut own.dropout,
-        DecoderConfig::Lstm(own) => &mut own.dropout,
     }
 }
 
@@ -146,39 +115,6 @@ fn at_own_rate(mut config: Config, train: &[Measured], note: impl Fn(String)) ->
         config.features = lowered;
     }
     config
-}
-
-/// Refuses text that the tokens of the model to start from mostly cannot write, and names the rest.
-fn check_coverage(
-    job: &Job,
-    tokenizer: &Tokenizer,
-    texts: &[&str],
-    on_event: &dyn Fn(Event),
-) -> Result<(), Error> {
-    let is_unknown = |text: &&str| tokenizer.encode(text).contains(&Tokenizer::UNKNOWN);
-    let affected: Vec<_> = texts.par_iter().copied().filter(is_unknown).collect();
-    let units = affected.iter().flat_map(|text| match tokenizer.unit() {
-        Unit::Word => text.split_whitespace().collect::<Vec<_>>(),
-        _ => text.matches(|_| true).collect(),
-    });
-    let lacking: Vec<_> = units.collect::<BTreeSet<_>>().into_iter().filter(is_unknown).take(40).collect();
-    let problem = format!(
-        "{} of {} transcripts need tokens that the --init model lacks, such as: {}",
-        affected.len(),
-        texts.len(),
-        lacking.join(" ")
-    );
-    match affected.len() {
-        0 => {}
-        count if 2 * count > texts.len() => {
-            return Err(Error::unusable(
-                &job.train,
-                format!("{problem}; write them as that model does, or train without --init"),
-            ));
-        }
-        _ => on_event(Event::Warning(format!("{problem}; the model will leave those out"))),
-    }
-    Ok(())
 }
 
 /// Notes what the model will have heard, with what any model that it starts from had.
@@ -199,11 +135,12 @@ fn first_weights(
 ) -> Result<(Frontend, Parameters), Error> {
     let mut parameters = known
         .completed(job.seed, |weights| {
-            Frontend::load(weights.clone(), config).and(Network::load(weights, config, tokens))
+            Frontend::load(weights.clone(), config).and(Model::load(weights, config, tokens))
         })
         .map_err(
             |error| if known.tensors.is_empty() { Error::Settings(error.problem()) } else { error.into() },
         )?;
+    copy_into_branches(known, &mut parameters, job.seed);
     let frontend = |parameters: &Parameters| {
         parameters.build(&Form::Trainable(Precision::F32), |weights| Frontend::load(weights, config))
     };

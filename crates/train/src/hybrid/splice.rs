@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use otolith_audio::features::Features;
 use otolith_data::Measured;
 use otolith_models::hybrid::Encoded;
 use otolith_text::tokenizer::Tokenizer;
@@ -17,13 +18,16 @@ use serde::{Deserialize, Serialize};
 use super::corpus::{Corpus, text};
 
 /// The shares of the schedule at which the words are placed.
-const MOMENTS: [f64; 2] = [0.2, 0.45];
+pub(super) const MOMENTS: &[f64] = &[0.2, 0.45];
 /// Checkpoints hold the cuts, and a larger corpus has sentences enough.
 pub(super) const MAX_UTTERANCES: usize = 100_000;
 /// The utterances that lend words to one other. Each may have to be decoded.
 const DONORS: usize = 3;
 /// A model that is less sure than this of an utterance's words, on average, cannot be trusted to place them.
 const LEAST_CONFIDENCE: f32 = 0.5;
+
+/// Samples fade in and out for this long at a joint, which would otherwise click.
+const FADE_SECONDS: f64 = 0.002;
 
 /// Where the words are.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,13 +39,14 @@ pub(crate) struct Cuts {
 }
 
 impl Cuts {
-    /// Calls `find` if one more of the moments has passed.
+    /// Calls `find` if one more of the `moments` has passed.
     pub fn refresh<E>(
         &mut self,
+        moments: &[f64],
         progress: f64,
         find: impl FnOnce() -> Result<Vec<Option<Vec<u32>>>, E>,
     ) -> Result<(), E> {
-        let rounds = MOMENTS.iter().filter(|moment| progress >= **moment).count();
+        let rounds = moments.iter().filter(|moment| progress >= **moment).count();
         if rounds > self.rounds {
             *self = Self { rounds, between: find()? };
         }
@@ -75,12 +80,15 @@ pub(super) struct Splicer {
     donors: Vec<Arc<[u32]>>,
     /// The share of words that are replaced.
     share: f64,
-    bins: usize,
+    features: Features,
 }
+
+/// Some of the values of an utterance.
+type Piece = (Arc<[f32]>, Range<usize>);
 
 impl Splicer {
     /// Utterances with no speaker count as one speaker's.
-    pub fn new(utterances: &[Measured], share: f64, bins: usize) -> Self {
+    pub fn new(utterances: &[Measured], share: f64, features: Features) -> Self {
         let mut words = HashMap::<_, Vec<_>>::new();
         for (measured, index) in utterances.iter().zip(0..) {
             let own = text(measured).split_whitespace().map(|_| index);
@@ -91,12 +99,12 @@ impl Splicer {
         Self {
             donors: utterances.iter().map(|measured| words[&measured.utterance.speaker].clone()).collect(),
             share,
-            bins,
+            features,
         }
     }
 
     /// An utterance's features and text with some words replaced, if its words have been placed.
-    pub fn splice(
+    pub fn features(
         &self,
         corpus: &Corpus,
         cuts: &Cuts,
@@ -104,14 +112,44 @@ impl Splicer {
         speed: f64,
         rng: &mut Rng,
     ) -> Option<(Vec<f32>, String)> {
+        let source =
+            Source { read: |index| corpus.features(index, speed).ok(), frame: self.features.width(), speed };
+        let (pieces, text) = self.choose(corpus, cuts, index, source, rng)?;
+        Some((pieces.iter().map(|(whole, span)| &whole[span.clone()]).collect::<Vec<_>>().concat(), text))
+    }
+
+    /// The same for its samples.
+    pub fn samples(
+        &self,
+        corpus: &Corpus,
+        cuts: &Cuts,
+        index: usize,
+        rng: &mut Rng,
+    ) -> Option<(Vec<f32>, String)> {
+        let rate = f64::from(self.features.rate);
+        let frame = (self.features.hop_seconds() * rate).round() as usize;
+        let source = Source { read: |index| corpus.samples(index).ok(), frame, speed: 1.0 };
+        let (pieces, text) = self.choose(corpus, cuts, index, source, rng)?;
+        Some((join(&pieces, (FADE_SECONDS * rate) as usize), text))
+    }
+
+    /// A piece for each word of the new sentence, and its text.
+    fn choose(
+        &self,
+        corpus: &Corpus,
+        cuts: &Cuts,
+        index: usize,
+        Source { read, frame, speed }: Source<impl Fn(usize) -> Option<Arc<[f32]>>>,
+        rng: &mut Rng,
+    ) -> Option<(Vec<Piece>, String)> {
         let (count, donors) = (cuts.of(index)?.len() + 1, &self.donors[index]);
-        let (own, mut lenders) = ((index, corpus.features(index, speed).ok()?), Vec::new());
-        let (mut features, mut words, mut replaced) = (Vec::new(), Vec::new(), 0);
+        let (own, mut lenders) = ((index, read(index)?), Vec::new());
+        let (mut pieces, mut words, mut replaced) = (Vec::new(), Vec::new(), 0);
         for place in 0..count {
             let donor = donors[rng.usize(..donors.len())] as usize;
             let ((source, whole), place) = if rng.f64() < self.share && cuts.of(donor).is_some() {
                 if lenders.len() < DONORS {
-                    lenders.push((donor, corpus.features(donor, speed).ok()?));
+                    lenders.push((donor, read(donor)?));
                 }
                 let lender = &lenders[replaced % DONORS];
                 replaced += 1;
@@ -119,12 +157,37 @@ impl Splicer {
             } else {
                 (&own, place)
             };
-            let frames = span(cuts.of(*source)?, place, speed, whole.len() / self.bins);
-            features.extend_from_slice(&whole[frames.start * self.bins..frames.end * self.bins]);
+            let frames = span(cuts.of(*source)?, place, speed, whole.len() / frame);
+            pieces.push((whole.clone(), frames.start * frame..frames.end * frame));
             words.push(corpus.text(*source).split_whitespace().nth(place)?);
         }
-        Some((features, words.join(" ")))
+        Some((pieces, words.join(" ")))
     }
+}
+
+/// What words are cut from.
+struct Source<F> {
+    /// Gives an utterance's values.
+    read: F,
+    /// The values in each frame of features.
+    frame: usize,
+    speed: f64,
+}
+
+/// Pieces of audio in a row. Each run of them that was not cut apart fades in and out over so many samples.
+fn join(pieces: &[Piece], fade: usize) -> Vec<f32> {
+    let mut joined = Vec::new();
+    for run in pieces.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0) && a.1.end == b.1.start) {
+        let (start, (whole, first), (_, last)) = (joined.len(), &run[0], &run[run.len() - 1]);
+        joined.extend_from_slice(&whole[first.start..last.end]);
+        let own = &mut joined[start..];
+        for step in 0..fade.min(own.len() / 2) {
+            let gain = (step as f32 + 0.5) / fade as f32;
+            own[step] *= gain;
+            own[own.len() - 1 - step] *= gain;
+        }
+    }
+    joined
 }
 
 /// The frames of a word, in an utterance that has so many at this speed.
@@ -144,5 +207,12 @@ mod tests {
         assert_eq!(spans(1.0, 100), [0..30, 30..99, 99..100]);
         assert_eq!(spans(0.5, 200), [0..60, 60..198, 198..200]);
         assert_eq!(spans(2.0, 49), [0..15, 15..49, 49..49]);
+    }
+
+    #[test]
+    fn audio_fades_only_where_it_was_cut() {
+        let [ones, twos] = [1.0, 2.0].map(|value| Arc::<[f32]>::from([value; 9]));
+        let pieces = [(ones.clone(), 0..2), (ones, 2..5), (twos, 5..8)];
+        assert_eq!(join(&pieces, 1), [0.5, 1.0, 1.0, 1.0, 0.5, 1.0, 2.0, 1.0]);
     }
 }

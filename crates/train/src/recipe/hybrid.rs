@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use otolith_audio::augment::SpecAugment;
 use otolith_audio::features::Features;
-use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig, Normalization};
+use otolith_data::scene;
+use otolith_models::hybrid::array::ArrayConfig;
+use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig, Normalization, Talkers};
 use otolith_models::hybrid::{Config, MAX_SECONDS};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,8 @@ use super::rules::{Checked, fraction, rule, share, table, within};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HybridRecipe {
+    /// A front end for a microphone array.
+    pub array: Option<ArrayConfig>,
     /// What the encoder reads.
     #[serde(default)]
     pub features: Features,
@@ -26,6 +30,8 @@ pub struct HybridRecipe {
     pub tokens: Tokens,
     /// From features to frames.
     pub encoder: EncoderConfig,
+    /// Where the encoder forks, to hear several talkers in one channel.
+    pub talkers: Option<Talkers>,
     /// Unused at a CTC weight of 1.
     pub decoder: Option<DecoderConfig>,
     /// The objective.
@@ -37,6 +43,10 @@ pub struct HybridRecipe {
     /// How they are varied.
     #[serde(default)]
     pub augment: Augment,
+    /// How they are mixed, and the rooms that they are heard in.
+    pub scenes: Option<scene::Settings>,
+    /// Which scenes are heard, and when.
+    pub staging: Option<Staging>,
 }
 
 fn global() -> Normalization {
@@ -62,7 +72,7 @@ table! {
         shortest_seconds: f64 = 0.6,
         /// Longer utterances are left out.
         longest_seconds: f64 = 40.0,
-        /// Features are kept in memory up to this size, and beyond it computed each time.
+        /// Features and samples are kept in memory up to this size, and beyond it computed each time.
         cache_mb: usize = 512,
     }
 }
@@ -105,14 +115,41 @@ table! {
     }
 }
 
+table! {
+    /// How training uses scenes.
+    Staging {
+        /// How many rooms are drawn. With none, the talkers are only added up.
+        rooms: usize = 200,
+        /// The fewest and the most microphones that an array's example has.
+        microphones: [usize; 2] = [2, 4],
+        /// The share of examples that are one utterance as it is, which bypasses any front end.
+        clean_share: f64 = 0.0,
+        /// The share of scenes with one talker, in which a model of several learns to invent no others.
+        single_share: f64 = 0.0,
+        /// The share of the run in which the talkers go from equally loud to `scenes.ratio_db`.
+        curriculum: f64 = 0.0,
+    }
+}
+
 impl HybridRecipe {
+    /// The settings of its scenes, if it has any. A model of an array or of several talkers always has.
+    pub(crate) fn staged(&self) -> Option<(scene::Settings, Staging)> {
+        let Self { array, talkers, scenes, staging, .. } = self;
+        let own =
+            || scene::Settings { talkers: [self.model().talker_count(); 2], ..scene::Settings::default() };
+        (array.is_some() || talkers.is_some() || scenes.is_some() || staging.is_some())
+            .then(|| (scenes.clone().unwrap_or_else(own), staging.clone().unwrap_or_default()))
+    }
+
     /// The model that it describes.
     pub(crate) fn model(&self) -> Config {
         let ctc_weight = self.loss.ctc_weight;
         Config {
+            array: self.array.clone(),
             features: self.features.clone(),
             normalization: self.normalization,
             encoder: self.encoder.clone(),
+            talkers: self.talkers,
             decoder: self.decoder.clone().filter(|_| ctc_weight < 1.0),
             ctc: ctc_weight > 0.0,
             ctc_weight,
@@ -148,6 +185,37 @@ impl HybridRecipe {
         share("augment.splice.share", augment.splice.share)?;
         share("augment.splice.words", augment.splice.words)?;
         augment.masks.check().map_err(|problem| format!("augment.masks: {problem}"))?;
-        self.tokens.check().and(self.model().check())
+        self.tokens.check().and(self.model().check())?;
+        self.staged().map_or(Ok(()), |(scenes, staging)| self.check_scenes(&scenes, &staging))
+    }
+
+    fn check_scenes(&self, scenes: &scene::Settings, staging: &Staging) -> Checked {
+        let (talkers, Self { loss, augment, .. }) = (self.model().talker_count(), self);
+        let why = "above 0, since CTC chooses the talkers' order";
+        rule("loss.ctc_weight", loss.ctc_weight, talkers == 1 || loss.ctc_weight > 0.0, why)?;
+        let wanted = format!("a range that ends at the model's {talkers}");
+        rule("scenes.talkers", scenes.talkers, scenes.talkers[1] == talkers, &wanted)?;
+        scenes.check().map_err(|problem| format!("scenes.{problem}"))?;
+        if let Some(Noise { path, .. }) = &augment.noise {
+            rule(
+                "augment.noise.path",
+                path,
+                false,
+                "left out where there are scenes; use scenes.noise.path",
+            )?;
+        }
+        let ([fewest, most], limit) = (staging.microphones, *otolith_array::MICROPHONES.end());
+        within("the first of staging.microphones", fewest, [2, limit])?;
+        within("the second of staging.microphones", most, [fewest, limit])?;
+        within("staging.rooms", staging.rooms, [usize::from(self.array.is_some()), 100_000])?;
+        fraction("staging.clean_share", staging.clean_share)?;
+        fraction("staging.single_share", staging.single_share)?;
+        share("staging.curriculum", staging.curriculum)?;
+        if self.array.is_some() {
+            let (microphones, warp) = (scenes.room.microphones, augment.masks.time_warp);
+            rule("scenes.room.microphones", microphones, microphones[0] > 1, "at least 2 for an [array]")?;
+            rule("augment.masks.time_warp", warp, warp == 0, "0 with an [array]; use augment.tempo")?;
+        }
+        Ok(())
     }
 }

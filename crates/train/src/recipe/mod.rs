@@ -7,7 +7,7 @@ mod rules;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use serde::{Deserialize, Serialize};
 
-pub use self::hybrid::{Augment, Data, HybridRecipe, Loss, Noise, Splice};
+pub use self::hybrid::{Augment, Data, HybridRecipe, Loss, Noise, Splice, Staging};
 pub use self::parse::BUILT_IN;
 use self::rules::{Checked, count, fraction, positive, rule, share, table, within};
 
@@ -89,6 +89,8 @@ table! {
     Optimizer {
         /// The learning rate at its peak.
         rate: f64 = 0.002,
+        /// The same for an array's front end, if it is to differ.
+        front_end_rate: Option<f64> = None,
         /// How much of the mean, and of the mean square, of the gradients each step keeps.
         betas: [f32; 2] = [0.9, 0.98],
         /// Decoupled, as in AdamW. Zero gives Adam.
@@ -149,6 +151,11 @@ impl Recipe {
         count("batch.utterances", batch.utterances.unwrap_or(1))?;
         count("batch.sort_pool", batch.sort_pool)?;
         positive("optimizer.rate", optimizer.rate)?;
+        if let Some(rate) = optimizer.front_end_rate {
+            let has_array = matches!(objective, Objective::Hybrid(HybridRecipe { array: Some(_), .. }));
+            rule("optimizer.front_end_rate", rate, has_array, "left out of a recipe with no [array]")?;
+            positive("optimizer.front_end_rate", rate)?;
+        }
         optimizer.betas.iter().try_for_each(|beta| fraction("optimizer.betas", *beta))?;
         share("optimizer.weight_decay", optimizer.weight_decay)?;
         positive("optimizer.clip", optimizer.clip)?;

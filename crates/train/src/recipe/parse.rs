@@ -5,15 +5,19 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{Batch, FORMAT_VERSION, Objective, Optimizer, Recipe, Schedule};
+use super::{Batch, FORMAT_VERSION, HybridRecipe, Objective, Optimizer, Recipe, Schedule};
 use crate::Error;
 
 /// The name and text of each recipe in the binary.
-pub const BUILT_IN: [(&str, &str); 6] = [
+pub const BUILT_IN: [(&str, &str); 10] = [
     ("conformer", include_str!("../../../../recipes/conformer.toml")),
     ("transformer", include_str!("../../../../recipes/transformer.toml")),
     ("rnn", include_str!("../../../../recipes/rnn.toml")),
     ("deepspeech2", include_str!("../../../../recipes/deepspeech2.toml")),
+    ("far-field", include_str!("../../../../recipes/far-field.toml")),
+    ("multichannel", include_str!("../../../../recipes/multichannel.toml")),
+    ("multispeaker", include_str!("../../../../recipes/multispeaker.toml")),
+    ("mimo", include_str!("../../../../recipes/mimo.toml")),
     ("lstm-lm", include_str!("../../../../recipes/lstm-lm.toml")),
     ("transformer-lm", include_str!("../../../../recipes/transformer-lm.toml")),
 ];
@@ -37,6 +41,9 @@ enum TaskName {
     Hybrid,
     LanguageModel,
 }
+
+/// The keys that name files, which are looked for beside the recipe first.
+const PATHS: [&str; 3] = ["augment.noise.path", "scenes.noise.path", "scenes.room.responses"];
 
 /// Kinds of encoder that have the same keys.
 const FAMILIES: [[&str; 2]; 2] = [["conformer", "transformer"], ["blstm", "vgg-blstm"]];
@@ -76,7 +83,7 @@ impl Recipe {
             table.into_iter().partition(|(key, _)| key != "extends" && SHARED_KEYS.contains(&key.as_str()));
         let Shared { task, batch, optimizer, schedule } = typed(shared)?;
         let objective = match task {
-            TaskName::Hybrid => Objective::Hybrid(typed(own)?),
+            TaskName::Hybrid => Objective::Hybrid(hybrid(own)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
         let recipe = Self { format_version: FORMAT_VERSION, objective, batch, optimizer, schedule };
@@ -107,6 +114,15 @@ fn typed<T: DeserializeOwned>(table: Table) -> Result<T, String> {
     table.try_into().map_err(|error: toml::de::Error| explain(&error.to_string()))
 }
 
+/// Scenes have as many talkers as the model writes, unless they say otherwise.
+fn hybrid(table: Table) -> Result<HybridRecipe, String> {
+    let is_given = table.get("scenes").is_some_and(|scenes| scenes.get("talkers").is_some());
+    let mut recipe: HybridRecipe = typed(table)?;
+    let talkers = recipe.model().talker_count();
+    recipe.scenes.iter_mut().filter(|_| !is_given).for_each(|scenes| scenes.talkers = [talkers; 2]);
+    Ok(recipe)
+}
+
 fn built_in(name: &str) -> Result<Table, String> {
     let names = BUILT_IN.map(|(name, _)| name);
     match BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
@@ -117,11 +133,15 @@ fn built_in(name: &str) -> Result<Table, String> {
 
 fn read(path: &Path) -> Result<Table, String> {
     let mut table = parse(&otolith_data::read_text(path).map_err(|error| error.to_string())?)?;
-    let noise = table.get_mut("augment").and_then(|augment| augment.get_mut("noise")?.get_mut("path"));
-    if let Some(Value::String(noise)) = noise {
-        let beside = path.with_file_name(&*noise);
-        if beside.exists() {
-            *noise = beside.to_string_lossy().into_owned();
+    for key in PATHS {
+        let (top, rest) = key.split_once('.').expect("a key of a table");
+        let value =
+            table.get_mut(top).and_then(|top| rest.split('.').try_fold(top, |table, key| table.get_mut(key)));
+        if let Some(Value::String(name)) = value {
+            let beside = path.with_file_name(&*name);
+            if beside.exists() {
+                *name = beside.to_string_lossy().into_owned();
+            }
         }
     }
     Ok(table)
@@ -150,11 +170,13 @@ fn parse_change(change: &str) -> Result<Table, String> {
 
 fn merge(base: &mut Table, changes: Table, is_top: bool) {
     for (key, new) in changes {
-        let is_network = is_top && ["encoder", "decoder", "model"].contains(&key.as_str());
+        let is_network = is_top && ["encoder", "decoder", "model"].contains(&key.as_str()) || key == "masks";
+        // Measured responses stand in for all of a room's settings.
+        let adds_to = |old: &Table, new: &Table| {
+            !new.contains_key("responses") && (!is_network || has_same_keys(old, new))
+        };
         match (base.get_mut(&key), new) {
-            (Some(Value::Table(old)), Value::Table(new)) if !is_network || has_same_keys(old, &new) => {
-                merge(old, new, false)
-            }
+            (Some(Value::Table(old)), Value::Table(new)) if adds_to(old, &new) => merge(old, new, false),
             (_, new) => drop(base.insert(key, new)),
         }
     }

@@ -1,0 +1,229 @@
+//! From an utterance to what the model reads and should write.
+
+use std::sync::Arc;
+
+use burn::prelude::*;
+use fastrand::Rng;
+use otolith_audio::augment::{change_speed, change_tempo};
+use otolith_nn::{from_rows, pick_rows};
+
+use super::HybridTask;
+use super::corpus::{Corpus, frames_needed};
+use super::splice::{Cuts, Splicer};
+use super::stage::{Purpose, Speech, Stage, Take};
+use crate::Error;
+
+/// A varied example may be so many times the longest utterance that is taken.
+const MOST_STRETCH: f64 = 1.5;
+
+pub(crate) struct Example {
+    pub input: Input,
+    /// One for each sequence that the model makes of the input. They are empty where nobody speaks.
+    pub texts: Vec<String>,
+    /// `[sequence][token]`
+    pub tokens: Vec<Vec<u32>>,
+}
+
+pub(crate) enum Input {
+    /// Normalised `[frames, bins]`.
+    Features(Vec<f32>),
+    /// `[microphone][sample]`, for the front end.
+    Array(Vec<Vec<f32>>, Variation),
+}
+
+/// Tempo and SpecAugment, drawn ahead for features that the front end has yet to make.
+pub(crate) struct Variation {
+    /// The frames that are taken.
+    frames: Vec<usize>,
+    /// `[frames, bins]`: zero where they are masked, and otherwise one.
+    kept: Vec<f32>,
+}
+
+impl Variation {
+    pub fn apply(&self, features: Tensor<2>) -> Tensor<2> {
+        let kept = from_rows([&self.kept[..]], features.dims()[1], &features.device());
+        pick_rows(features, self.frames.iter().copied()) * kept
+    }
+}
+
+impl Input {
+    /// `[frames, bins]`, which SpecAugment masks.
+    pub fn maskable(&mut self) -> &mut [f32] {
+        match self {
+            Self::Features(values) | Self::Array(_, Variation { kept: values, .. }) => values,
+        }
+    }
+
+    fn values(&self) -> usize {
+        match self {
+            Self::Features(values) | Self::Array(_, Variation { kept: values, .. }) => values.len(),
+        }
+    }
+}
+
+impl HybridTask {
+    /// A training example. It is varied, unless that leaves too few frames or too many.
+    pub(super) fn training_example(
+        &self,
+        index: usize,
+        cuts: &Cuts,
+        progress: f64,
+        rng: &mut Rng,
+    ) -> Result<Example, Error> {
+        let stage = self.stages.as_ref().map(|[train, _]| train).filter(|own| !own.leaves_clean(index, rng));
+        let purpose = Purpose::Training(progress);
+        let varied = match stage {
+            Some(stage) => self.varied_scene(stage, index, cuts, purpose, rng),
+            None => self.varied(index, cuts, rng),
+        };
+        match (
+            varied.filter(|own| self.seconds(own) <= MOST_STRETCH * self.recipe.data.longest_seconds),
+            stage,
+        ) {
+            (Some(example), _) => Ok(example),
+            (None, None) => self.plain(&self.train, index),
+            (None, Some(stage)) => {
+                self.unvaried(&self.train, index, plain_take(stage, &self.train, index, purpose, rng)?)
+            }
+        }
+    }
+
+    /// A validation example, which is the same each time.
+    pub(super) fn validation_example(&self, index: usize) -> Result<Example, Error> {
+        match self.validation_take(index)? {
+            Some(take) => self.unvaried(&self.valid, index, take),
+            None => self.plain(&self.valid, index),
+        }
+    }
+
+    /// The sound of a validation example, if it is a scene.
+    pub(super) fn validation_take(&self, index: usize) -> Result<Option<Take>, Error> {
+        let take = |[_, stage]: &[Stage; 2]| {
+            plain_take(stage, &self.valid, index, Purpose::Validation, &mut stage.fixed_draws(index))
+        };
+        self.stages.as_ref().map(take).transpose()
+    }
+
+    /// An utterance as it is.
+    pub(super) fn plain(&self, corpus: &Corpus, index: usize) -> Result<Example, Error> {
+        let input = self.normalized(corpus.features(index, 1.0)?.to_vec());
+        self.example(input, corpus.texts(index).to_vec()).ok_or_else(|| too_short(corpus, index))
+    }
+
+    pub(super) fn seconds(&self, example: &Example) -> f64 {
+        self.frames(&example.input) as f64 * self.config.features.hop_seconds()
+    }
+
+    fn unvaried(&self, corpus: &Corpus, index: usize, take: Take) -> Result<Example, Error> {
+        self.scene(corpus, take, 1.0).ok_or_else(|| too_short(corpus, index))
+    }
+
+    fn varied(&self, index: usize, cuts: &Cuts, rng: &mut Rng) -> Option<Example> {
+        let (corpus, speed) = (&self.train, self.draw_speed(rng));
+        let splicer = self.draw_splicer(rng);
+        let (features, text): (Arc<[f32]>, _) =
+            if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
+                let mut samples = change_speed(&corpus.samples(index).ok()?, speed);
+                noises.add_to(&mut samples, rng);
+                (corpus.extract(&samples).into(), None)
+            } else if let Some((features, text)) =
+                splicer.and_then(|splicer| splicer.features(corpus, cuts, index, speed, rng))
+            {
+                (features.into(), Some(text))
+            } else {
+                (corpus.features(index, speed).ok()?, None)
+            };
+        let features = change_tempo(&features, self.config.features.width(), self.draw_tempo(rng));
+        self.example(self.normalized(features), vec![text.unwrap_or_else(|| corpus.text(index).into())])
+    }
+
+    fn varied_scene(
+        &self,
+        stage: &Stage,
+        index: usize,
+        cuts: &Cuts,
+        purpose: Purpose,
+        rng: &mut Rng,
+    ) -> Option<Example> {
+        let corpus = &self.train;
+        let speak = |index: usize, rng: &mut Rng| {
+            let spliced =
+                self.draw_splicer(rng).and_then(|splicer| splicer.samples(corpus, cuts, index, rng));
+            let (samples, text) = spliced.map_or_else(|| speech(corpus, index), Ok)?;
+            Ok((change_speed(&samples, self.draw_speed(rng)), text))
+        };
+        let mut take = stage.take(corpus, index, purpose, speak, rng).ok()?;
+        if !stage.is_source(index) {
+            let speed = self.draw_speed(rng);
+            take.channels.iter_mut().for_each(|samples| *samples = change_speed(samples, speed));
+        }
+        self.scene(corpus, take, self.draw_tempo(rng))
+    }
+
+    fn draw_speed(&self, rng: &mut Rng) -> f64 {
+        let speeds = &self.recipe.augment.speeds;
+        speeds[rng.usize(..speeds.len())]
+    }
+
+    fn draw_tempo(&self, rng: &mut Rng) -> f64 {
+        1.0 + self.recipe.augment.tempo * (2.0 * rng.f64() - 1.0)
+    }
+
+    fn draw_splicer(&self, rng: &mut Rng) -> Option<&Splicer> {
+        self.splicer.as_ref().filter(|_| rng.f64() < self.recipe.augment.splice.share)
+    }
+
+    fn scene(&self, corpus: &Corpus, Take { channels, texts }: Take, tempo: f64) -> Option<Example> {
+        let features = &self.config.features;
+        if self.config.array.is_none() {
+            let input = self.normalized(change_tempo(&corpus.extract(&channels[0]), features.width(), tempo));
+            return self.example(input, texts);
+        }
+        let count = features.frames(channels[0].len()).max(self.config.shortest_frames());
+        let numbers = change_tempo(&(0..count).map(|frame| frame as f32).collect::<Vec<_>>(), 1, tempo);
+        let frames: Vec<_> = numbers.into_iter().map(|frame| frame as usize).collect();
+        let kept = vec![1.0; frames.len() * features.width()];
+        self.example(Input::Array(channels, Variation { frames, kept }), texts)
+    }
+
+    fn normalized(&self, mut features: Vec<f32>) -> Input {
+        self.frontend.normalize(&mut features);
+        self.frontend.pad(&mut features);
+        Input::Features(features)
+    }
+
+    /// `None` if the model could not write one of the texts in the input's frames.
+    fn example(&self, input: Input, mut texts: Vec<String>) -> Option<Example> {
+        let sequences = match input {
+            Input::Features(_) => self.config.branches(),
+            Input::Array(..) => self.config.talker_count(),
+        };
+        texts.resize(sequences, String::new());
+        let tokens: Vec<_> = texts.iter().map(|text| self.tokenizer.encode(text)).collect();
+        let frames = self.config.encoder.frames(self.frames(&input));
+        let fits = tokens.iter().all(|tokens| frames >= frames_needed(&self.config, tokens));
+        fits.then_some(Example { input, texts, tokens })
+    }
+
+    fn frames(&self, input: &Input) -> usize {
+        input.values() / self.config.features.width()
+    }
+}
+
+fn speech(corpus: &Corpus, index: usize) -> Result<Speech, Error> {
+    Ok((corpus.samples(index)?.to_vec(), corpus.text(index).into()))
+}
+
+fn plain_take(
+    stage: &Stage,
+    corpus: &Corpus,
+    index: usize,
+    purpose: Purpose,
+    rng: &mut Rng,
+) -> Result<Take, Error> {
+    stage.take(corpus, index, purpose, |index, _| speech(corpus, index), rng)
+}
+
+fn too_short(corpus: &Corpus, index: usize) -> Error {
+    Error::unusable(corpus.id(index).as_ref(), "its audio is shorter than its header says")
+}
