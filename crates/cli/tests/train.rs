@@ -54,9 +54,34 @@ impl Project {
     }
 
     fn train(&self, options: &str) -> Command {
-        let mut command = self.command(&format!("train conformer --train data --valid data {options}"));
+        self.train_tiny(&format!("conformer --train data --valid data {options}"))
+    }
+
+    fn train_tiny(&self, arguments: &str) -> Command {
+        let mut command = self.command(&format!("train {arguments}"));
         command.args(["--set", TINY, "--set", "decoder={inner=64, layers=1}"]);
         command
+    }
+
+    fn weights(&self, run: &str) -> Vec<u8> {
+        fs::read(self.path(run).join("model.safetensors")).unwrap()
+    }
+
+    /// Kills a run soon after each of these epochs has ended, and then lets it finish.
+    fn interrupt(&self, train: impl Fn() -> Command, output: &str, epochs: &[usize]) {
+        let mut rng = fastrand::Rng::with_seed(0);
+        for epochs in epochs {
+            let mut child = train().stderr(Stdio::null()).spawn().unwrap();
+            while self.read(&format!("{output}/metrics.jsonl")).lines().count() < *epochs
+                && child.try_wait().unwrap().is_none()
+            {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            std::thread::sleep(Duration::from_millis(rng.u64(10..60)));
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+        run(train().args(["--threads", "1"]), 0);
     }
 
     fn metrics(&self, run: &str) -> Vec<Value> {
@@ -115,32 +140,17 @@ fn a_tiny_model_learns_the_samples_and_every_search_finds_them() {
 
 #[test]
 fn a_run_that_is_killed_again_and_again_ends_with_the_same_weights() {
-    let (project, mut rng) = (Project::new(), fastrand::Rng::with_seed(0));
+    let project = Project::new();
     let train = |output: &str| {
         project.train(&format!(
             "-o {output} --epochs 60 --set schedule.checkpoint_seconds=0.02 --set schedule.average=4"
         ))
     };
     run(&mut train("unbroken"), 0);
-    for epochs in [0, 3, 14, 30, 45, 59] {
-        let mut child = train("broken").stderr(Stdio::null()).spawn().unwrap();
-        while project.read("broken/metrics.jsonl").lines().count() < epochs
-            && child.try_wait().unwrap().is_none()
-        {
-            std::thread::sleep(Duration::from_millis(2));
-        }
-        std::thread::sleep(Duration::from_millis(rng.u64(10..60)));
-        child.kill().unwrap();
-        child.wait().unwrap();
-    }
-    run(train("broken").args(["--threads", "1"]), 0);
+    project.interrupt(|| train("broken"), "broken", &[0, 3, 14, 30, 45, 59]);
     let [unbroken, broken] = ["unbroken", "broken"].map(|run| {
         let losses: Vec<_> = project.metrics(run).iter().map(|epoch| epoch["train_loss"].clone()).collect();
-        (
-            losses,
-            project.read(&format!("{run}/config.json")),
-            fs::read(project.path(run).join("model.safetensors")).unwrap(),
-        )
+        (losses, project.read(&format!("{run}/config.json")), project.weights(run))
     });
     assert!(unbroken == broken);
 }
@@ -241,5 +251,127 @@ fn a_model_of_long_utterances_takes_a_longer_clip() {
         run(&mut project.command("transcribe longer --model model --beam 1 --format kaldi"), 0)
             .0
             .starts_with("longer")
+    );
+}
+
+const UNVARIED: &str =
+    "--set augment={speeds=[1],tempo=0,splice.share=0,masks={time_masks=0,frequency_masks=0}}";
+/// Few and quickly drawn.
+const ROOMS: &str = "--set staging.rooms=2 --set scenes.room.rt60_seconds=[0.2,0.2]";
+
+#[test]
+fn a_multispeaker_model_learns_recorded_mixtures_and_writes_each_talker() {
+    let project = Project::new();
+    run(&mut project.command("data mix data -o mixed --count 4"), 0);
+    let options = format!("--epochs 200 --set talkers.own_layers=1 {UNVARIED}");
+    let messages = run(
+        &mut project.train_tiny(&format!("multispeaker --train mixed --valid mixed -o model {options}")),
+        0,
+    )
+    .1;
+    assert!(
+        messages.contains("4 are scenes already") && messages.contains("0.0% word errors (cpWER)"),
+        "{messages}"
+    );
+
+    fs::write(project.path("hotwords"), "clubs\n").unwrap();
+    run(&mut project.command("lm train data -o lm.arpa"), 0);
+    let searches = [
+        "--beam 1",
+        "--search prefix",
+        "--search rescore",
+        "--lm lm.arpa",
+        "--hotwords hotwords",
+        "--speakers 2",
+    ];
+    for search in searches {
+        let heard =
+            run(&mut project.command(&format!("transcribe mixed --model model --format kaldi {search}")), 0)
+                .0;
+        fs::write(project.path("heard"), &heard).unwrap();
+        let score: Value =
+            serde_json::from_str(&run(&mut project.command("score mixed heard --json"), 0).0).unwrap();
+        assert!(heard.lines().count() == 8 && score["error_rate"] == 0.0, "{search}: {heard}{score}");
+    }
+    let lists = run(&mut project.command("transcribe mixed --model model --nbest 2 --format json"), 0).0;
+    let first: Value = serde_json::from_str(lists.lines().next().unwrap()).unwrap();
+    assert!(
+        first["nbest"].as_array().unwrap().iter().map(|list| &list["speaker"]).eq(["1", "2"].iter()),
+        "{first}"
+    );
+
+    let refusals = [
+        ("transcribe mixed --model model --speakers 3", 2, "trained for --speakers 2"),
+        ("align data --model model", 2, "writes several talkers"),
+        ("train conformer --train data --valid data -o never --init model", 2, "own_layers = 1"),
+        (
+            "train conformer --train mixed --valid data -o never",
+            1,
+            "it has 2 talkers, and the model writes 1",
+        ),
+        ("train mimo --train mixed --valid data -o never", 1, "use the multispeaker recipe"),
+    ];
+    for (command, status, expected) in refusals {
+        let error = run(&mut project.command(command), status).1;
+        assert!(error.contains(expected), "{command}: {error}");
+    }
+    fs::write(
+        project.path("data/utt2spk"),
+        project
+            .read("data/wav.scp")
+            .replace(".wav", "")
+            .lines()
+            .map(|line| format!("{} ann\n", &line[..7]))
+            .collect::<String>(),
+    )
+    .unwrap();
+    let error = run(&mut project.command("train multispeaker --train data --valid data -o never"), 1).1;
+    assert!(error.contains("1 speaker(s) to mix"), "{error}");
+    assert!(!project.path("never").exists());
+}
+
+#[test]
+fn each_recipe_makes_its_own_scenes_from_a_single_talker_model() {
+    let project = Project::new();
+    run(&mut project.train(&format!("-o single --epochs 100 --set optimizer.rate=0.005 {UNVARIED}")), 0);
+    run(&mut project.command("data simulate data -o rooms --count 2 --talkers 2 --microphones 3"), 0);
+    let recipes = [
+        ("far-field", "", 2),
+        ("multichannel", "", 2),
+        ("mimo", " --set array.masks.kind=transformer", 4),
+        ("multispeaker", " --set talkers.count=3", 6),
+    ];
+    for (recipe, options, transcripts) in recipes {
+        let train = |output: &str| {
+            let data = "--train data --valid data --init single --set schedule.checkpoint_seconds=0.02";
+            project.command(&format!("train {recipe} {data} -o {output} --epochs 6 {ROOMS}{options}"))
+        };
+        let messages = run(&mut train(recipe), 0).1;
+        assert!(
+            messages.contains("5 of them are put into scenes") && !messages.contains("warning"),
+            "{messages}"
+        );
+        let heard =
+            run(&mut project.command(&format!("transcribe rooms --model {recipe} --format kaldi")), 0).0;
+        assert_eq!(heard.lines().count(), transcripts, "{heard}");
+        let has_array = recipe == "multichannel" || recipe == "mimo";
+        assert_eq!(project.read(&format!("{recipe}/report.html")).contains("Mask 1"), has_array);
+        if recipe == "mimo" {
+            project.interrupt(|| train("broken"), "broken", &[1, 2, 4]);
+            assert!(project.weights("broken") == project.weights(recipe));
+        }
+    }
+    run(&mut project.command("enhance rooms --model mimo -o voices"), 0);
+    assert_eq!(project.read("voices/wav.scp").lines().count(), 4);
+
+    // Recorded arrays are used as they are, and a front end of other settings starts anew.
+    let messages = run(
+        &mut project.command("train mimo --train rooms --valid rooms --init mimo -o tuned --epochs 1"),
+        0,
+    )
+    .1;
+    assert!(
+        messages.contains("2 are scenes already") && messages.contains("front end is left out"),
+        "{messages}"
     );
 }

@@ -39,6 +39,34 @@ fn a_file_and_the_command_line_make_the_same_changes() {
 }
 
 #[test]
+fn scenes_follow_the_model_and_refuse_what_it_cannot_learn_from() {
+    let toml = |recipe, changes: &[&str]| Recipe::load(recipe, changes).unwrap().to_toml();
+    assert!(toml("far-field", &[]).contains("talkers = [1, 1]"));
+    assert!(toml("multispeaker", &["talkers.count=3"]).contains("talkers = [3, 3]"));
+    assert!(toml("mimo", &["array.masks.kind=transformer", "array.masks.reach=9"]).contains("reach = 9"));
+    assert!(toml("mimo", &["scenes.room.responses=rooms"]).contains("responses = \"rooms\""));
+    let cases = [
+        ("multispeaker", "talkers.count=5", "talkers.count is 5, but must be from 2 to 4"),
+        ("multispeaker", "talkers.mixture_layers=3", "talkers.own_layers is 2, but must be from 1 to 1"),
+        ("multispeaker", "loss.ctc_weight=0", "CTC chooses the talkers' order"),
+        ("multispeaker", "scenes.talkers=[1,3]", "a range that ends at the model's 2"),
+        ("multispeaker", "scenes.ratio_db=[5,0]", "scenes.ratio_db runs from 5 to 0"),
+        ("multispeaker", "optimizer.front_end_rate=0.1", "a recipe with no [array]"),
+        ("far-field", "augment.noise.path=noise", "use scenes.noise.path"),
+        ("mimo", "talkers.count=2", "leave one out"),
+        ("mimo", "staging.rooms=0", "staging.rooms is 0"),
+        ("mimo", "staging.clean_share=1", "staging.clean_share is 1.0"),
+        ("mimo", "staging.microphones=[1,2]", "the first of staging.microphones is 1"),
+        ("mimo", "scenes.room.microphones=[1,2]", "at least 2 for an [array]"),
+        ("mimo", "augment.masks.time_warp=5", "use augment.tempo"),
+    ];
+    for (recipe, change, expected) in cases {
+        let error = Recipe::load(recipe, &[change]).unwrap_err();
+        assert!(error.is_usage() && error.to_string().contains(expected), "{change}: {error}");
+    }
+}
+
+#[test]
 fn mistakes_are_named_with_their_remedy() {
     let cases = [
         ("encoder.layer=2", "no key 'encoder.layer'; did you mean 'layers'?"),

@@ -92,6 +92,8 @@ struct Listened {
     failure: Option<Arc<dyn std::error::Error + Send + Sync>>,
     /// The voices of its words, if there is a diarizer.
     observation: Observation,
+    /// The words and lists of the further talkers, for a model of [several](Recognizer::talkers).
+    others: Vec<Listened>,
 }
 
 /// Items, and the result of each window among them.
@@ -172,15 +174,17 @@ fn recognize_all<E>(
         // A batch is missing only after a panic, which the scope passes on.
         let mut heard = in_order.into_iter().map_while(|batch| batch.recv().ok());
         heard.try_for_each(|heard| {
-            report(heard, &settings.task, &mut assembler, &mut collector, &mut on_event)
+            report(heard, &settings.task, model.talkers(), &mut assembler, &mut collector, &mut on_event)
         })?;
         collector.iter_mut().flat_map(Collector::finish).try_for_each(on_event)
     })
 }
 
+/// Each stream that the reader found becomes a track for each of the model's `talkers`.
 fn report<E>(
     (items, results): Batch,
     task: &Task,
+    talkers: usize,
     assembler: &mut Assembler,
     collector: &mut Option<Collector>,
     mut on_event: impl FnMut(Event) -> Result<(), E>,
@@ -193,18 +197,23 @@ fn report<E>(
                 if let Some(collector) = collector {
                     collector.start(&id, &recording, &tracks).into_iter().try_for_each(&mut on_event)?;
                 }
-                assembler.start(id, recording, tracks);
+                assembler.start(id, recording, for_each_talker(tracks, talkers));
             }
             Item::Window { part, track, window: Window { place, .. } } => {
-                let Listened { words, nbest, failure, observation } =
+                let Listened { words, nbest, failure, observation, others } =
                     results.next().expect("a result for each window");
                 if let Some(error) = failure {
                     assembler.fail(part, Box::new(error));
                 }
-                if task.nbest > 0 {
-                    assembler.add_nbest(part, track, place, nbest);
+                let others = others.into_iter().map(|other| (other.words, other.nbest));
+                for (track, (words, nbest)) in
+                    (track * talkers..).zip([(words, nbest)].into_iter().chain(others))
+                {
+                    if task.nbest > 0 {
+                        assembler.add_nbest(part, track, place, nbest);
+                    }
+                    assembler.add(part, track, place, words);
                 }
-                assembler.add(part, track, place, words);
                 if let Some(collector) = collector {
                     collector.add(part, track, place.start..place.end, place.next, observation);
                 }
@@ -222,4 +231,12 @@ fn report<E>(
         events.into_iter().try_for_each(&mut on_event)?;
     }
     Ok(())
+}
+
+fn for_each_talker(streams: Vec<Label>, talkers: usize) -> Vec<Label> {
+    if talkers == 1 {
+        return streams;
+    }
+    let own = |stream: Label| (1..=talkers).map(move |talker| Label { speaker: Some(talker), ..stream });
+    streams.into_iter().flat_map(own).collect()
 }

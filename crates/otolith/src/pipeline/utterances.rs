@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use otolith_audio::{harmonicity, voice_likelihood};
-use otolith_models::{Recognizer, Task};
+use otolith_models::{Heard, Recognizer, Task};
 use rayon::prelude::*;
 
 use super::cutter::Window;
@@ -42,19 +42,28 @@ pub(super) fn listen(model: &dyn Recognizer, task: &Task, windows: &[&Window]) -
     let spans: Vec<_> = spans.collect();
     let clips: Vec<_> = spans.iter().map(|(index, span)| &windows[*index].samples[span.clone()]).collect();
 
-    let mut results = vec![Listened::default(); windows.len()];
+    let silent = Listened { others: vec![Listened::default(); model.talkers() - 1], ..Listened::default() };
+    let mut results = vec![silent; windows.len()];
     for ((index, span), heard) in spans.iter().zip(model.recognize(&clips, task)) {
-        let [start, end] = [span.start, span.end].map(|at| at as f64 / f64::from(model.rate()));
-        let result = &mut results[*index];
-        result.words.extend(heard.words.into_iter().map(|mut word| {
-            // A very short clip is padded, so its words may be timed after its end.
-            [word.start, word.end] = [word.start, word.end].map(|time| end.min(start + time));
-            word
-        }));
-        result.nbest.push(NBest { start, end, channel: None, speaker: None, hypotheses: heard.alternatives });
-        result.failure = result.failure.take().or(heard.failure);
+        add(
+            &mut results[*index],
+            [span.start, span.end].map(|at| at as f64 / f64::from(model.rate())),
+            heard,
+        );
     }
     results
+}
+
+/// Adds what was heard between two times of a window.
+fn add(result: &mut Listened, [start, end]: [f64; 2], heard: Heard) {
+    result.words.extend(heard.words.into_iter().map(|mut word| {
+        // A very short clip is padded, so its words may be timed after its end.
+        [word.start, word.end] = [word.start, word.end].map(|time| end.min(start + time));
+        word
+    }));
+    result.nbest.push(NBest { start, end, channel: None, speaker: None, hypotheses: heard.alternatives });
+    result.failure = result.failure.take().or(heard.failure);
+    result.others.iter_mut().zip(heard.others).for_each(|(result, heard)| add(result, [start, end], heard));
 }
 
 /// The parts of a window that the model is to hear, in order.

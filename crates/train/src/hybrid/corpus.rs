@@ -135,6 +135,7 @@ pub(super) struct Corpus {
     speeds: Vec<f64>,
     /// `[utterance][speed]`
     features: Vec<Slot>,
+    /// Likewise.
     samples: Vec<Slot>,
     /// In bytes.
     room: AtomicUsize,
@@ -146,7 +147,7 @@ impl Corpus {
             [1.0].into_iter().chain(speeds.iter().copied().filter(|speed| *speed != 1.0)).collect();
         Self {
             features: vec![Slot::new(); utterances.len() * speeds.len()],
-            samples: vec![Slot::new(); utterances.len()],
+            samples: vec![Slot::new(); utterances.len() * speeds.len()],
             utterances,
             extractor: config.features.extractor(),
             speeds,
@@ -176,18 +177,14 @@ impl Corpus {
         (0..self.utterances.len()).step_by((self.seconds() / seconds).ceil().max(1.0) as usize).collect()
     }
 
-    /// As one channel.
-    pub fn samples(&self, index: usize) -> Result<Arc<[f32]>, otolith_data::Error> {
-        self.cached(&self.samples[index], || self.read(index))
+    /// As one channel, at a speed that the corpus was made for.
+    pub fn samples(&self, index: usize, speed: f64) -> Result<Arc<[f32]>, otolith_data::Error> {
+        self.cached(&self.samples[self.slot(index, speed)], || self.read(index, speed))
     }
 
     /// `[microphone][sample]`
     pub fn channels(&self, index: usize) -> Result<Vec<Vec<f32>>, otolith_data::Error> {
         read_channels(&self.utterances[index].utterance, self.extractor.features().rate)
-    }
-
-    fn read(&self, index: usize) -> Result<Vec<f32>, otolith_data::Error> {
-        read_samples(&self.utterances[index].utterance, self.extractor.features().rate)
     }
 
     pub fn extract(&self, samples: &[f32]) -> Vec<f32> {
@@ -196,9 +193,19 @@ impl Corpus {
 
     /// `[frames, bins]`, not yet normalised, at a speed that the corpus was made for.
     pub fn features(&self, index: usize, speed: f64) -> Result<Arc<[f32]>, otolith_data::Error> {
-        let slot = self.speeds.iter().position(|known| *known == speed).expect("one of the corpus's speeds");
-        let slot = &self.features[index * self.speeds.len() + slot];
-        self.cached(slot, || Ok(self.extract(&change_speed(&self.read(index)?, speed))))
+        self.cached(&self.features[self.slot(index, speed)], || Ok(self.extract(&self.read(index, speed)?)))
+    }
+
+    fn read(&self, index: usize, speed: f64) -> Result<Vec<f32>, otolith_data::Error> {
+        Ok(change_speed(
+            &read_samples(&self.utterances[index].utterance, self.extractor.features().rate)?,
+            speed,
+        ))
+    }
+
+    fn slot(&self, index: usize, speed: f64) -> usize {
+        let own = self.speeds.iter().position(|known| *known == speed).expect("one of the corpus's speeds");
+        index * self.speeds.len() + own
     }
 
     fn cached(

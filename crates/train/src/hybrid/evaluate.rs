@@ -199,6 +199,7 @@ pub(super) fn finish(task: &HybridTask, mut stored: Stored) -> Result<Finished, 
     let sections = vec![
         sections::searches(&trials),
         sections::worst_examples(task, &cases, best),
+        sections::scenes(task, &model, &cases)?,
         sections::alignments(task, &model, &cases, best),
     ];
     Ok(Finished { files: stored.files().into(), verdict, sections })

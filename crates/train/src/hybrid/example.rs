@@ -123,7 +123,7 @@ impl HybridTask {
         let splicer = self.draw_splicer(rng);
         let (features, text): (Arc<[f32]>, _) =
             if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
-                let mut samples = change_speed(&corpus.samples(index).ok()?, speed);
+                let mut samples = corpus.samples(index, speed).ok()?.to_vec();
                 noises.add_to(&mut samples, rng);
                 (corpus.extract(&samples).into(), None)
             } else if let Some((features, text)) =
@@ -147,10 +147,9 @@ impl HybridTask {
     ) -> Option<Example> {
         let corpus = &self.train;
         let speak = |index: usize, rng: &mut Rng| {
-            let spliced =
-                self.draw_splicer(rng).and_then(|splicer| splicer.samples(corpus, cuts, index, rng));
-            let (samples, text) = spliced.map_or_else(|| speech(corpus, index), Ok)?;
-            Ok((change_speed(&samples, self.draw_speed(rng)), text))
+            let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(rng));
+            let spliced = splicer.and_then(|splicer| splicer.samples(corpus, cuts, index, speed, rng));
+            spliced.map_or_else(|| speech(corpus, index, speed), Ok)
         };
         let mut take = stage.take(corpus, index, purpose, speak, rng).ok()?;
         if !stage.is_source(index) {
@@ -210,8 +209,8 @@ impl HybridTask {
     }
 }
 
-fn speech(corpus: &Corpus, index: usize) -> Result<Speech, Error> {
-    Ok((corpus.samples(index)?.to_vec(), corpus.text(index).into()))
+fn speech(corpus: &Corpus, index: usize, speed: f64) -> Result<Speech, Error> {
+    Ok((corpus.samples(index, speed)?.to_vec(), corpus.text(index).into()))
 }
 
 fn plain_take(
@@ -221,7 +220,7 @@ fn plain_take(
     purpose: Purpose,
     rng: &mut Rng,
 ) -> Result<Take, Error> {
-    stage.take(corpus, index, purpose, |index, _| speech(corpus, index), rng)
+    stage.take(corpus, index, purpose, |index, _| speech(corpus, index, 1.0), rng)
 }
 
 fn too_short(corpus: &Corpus, index: usize) -> Error {

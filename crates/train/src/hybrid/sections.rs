@@ -3,15 +3,21 @@
 use std::cmp::Reverse;
 use std::slice::from_ref;
 
+use otolith_array::{Mask, Stream};
+use otolith_audio::features::{Panel, Spectrogram, Strip, figure};
+use otolith_models::Recognizer;
 use otolith_models::hybrid::Hybrid;
 use otolith_text::score::Unit;
 
 use super::HybridTask;
 use super::evaluate::{Case, Rate, Trial};
+use super::stage::Take;
+use crate::Error;
 use crate::report::Section;
 
 const WORST_EXAMPLES: usize = 10;
 const ALIGNMENTS: usize = 4;
+const SCENES: usize = 2;
 
 pub(super) fn searches(trials: &[Trial]) -> Section {
     let mut trials: Vec<_> = trials.iter().collect();
@@ -60,6 +66,39 @@ pub(super) fn alignments(task: &HybridTask, model: &Hybrid, cases: &[Case], tria
         about: "Time runs to the right, and tokens downwards. A model that listens draws a diagonal.",
         pictures: pictures.collect(),
     }
+}
+
+/// The sound of some scenes, and what any front end makes of it.
+pub(super) fn scenes(task: &HybridTask, model: &Hybrid, cases: &[Case]) -> Result<Section, Error> {
+    let (rate, mut figures) = (model.rate(), Vec::new());
+    for Case { index, said, .. } in longer(cases, SCENES).map(|index| &cases[index]) {
+        let Some(Take { channels, .. }) = task.validation_take(*index)? else { break };
+        let channels: Vec<_> = channels.iter().map(Vec::as_slice).collect();
+        let voices = model.front_end().map_or_else(Vec::new, |front_end| front_end.separate(&channels));
+        let drawing =
+            figure(&panels(channels[0], &voices, rate), channels[0].len() as f64 / f64::from(rate), rate);
+        figures.push((format!("{}: {}", task.valid.id(*index), said.join(" | ")), drawing));
+    }
+    let title = if task.config.array.is_some() { "Masks and spectrograms" } else { "Spectrograms" };
+    Ok(Section::Figures { title, figures })
+}
+
+fn panels(microphone: &[f32], voices: &[Stream], rate: u32) -> Vec<Panel> {
+    let power = |title: String, samples: &[f32]| {
+        let mut spectrogram = Spectrogram::new(rate);
+        spectrogram.push(samples);
+        Panel::Power(title, spectrogram.finish())
+    };
+    let mut panels = vec![power("Microphone 1".into(), microphone)];
+    for (Stream { samples, mask }, number) in voices.iter().zip(1..) {
+        if let Some(Mask { shares, bins, hop }) = mask {
+            let mut strip = Strip::default();
+            strip.add(shares, *bins, 0, *hop);
+            panels.push(Panel::Mask(format!("Mask {number}"), strip));
+        }
+        panels.push(power(format!("Voice {number}, as the recogniser hears it"), samples));
+    }
+    panels
 }
 
 /// So many cases, spread over the half with the longer transcripts.

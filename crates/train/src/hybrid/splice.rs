@@ -124,11 +124,12 @@ impl Splicer {
         corpus: &Corpus,
         cuts: &Cuts,
         index: usize,
+        speed: f64,
         rng: &mut Rng,
     ) -> Option<(Vec<f32>, String)> {
         let rate = f64::from(self.features.rate);
         let frame = (self.features.hop_seconds() * rate).round() as usize;
-        let source = Source { read: |index| corpus.samples(index).ok(), frame, speed: 1.0 };
+        let source = Source { read: |index| corpus.samples(index, speed).ok(), frame, speed };
         let (pieces, text) = self.choose(corpus, cuts, index, source, rng)?;
         Some((join(&pieces, (FADE_SECONDS * rate) as usize), text))
     }

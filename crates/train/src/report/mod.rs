@@ -17,6 +17,11 @@ pub(crate) enum Section {
         about: &'static str,
         pictures: Vec<(String, Vec<Vec<f32>>)>,
     },
+    /// Each has a caption and an `<svg>` element, and is as wide as the page.
+    Figures {
+        title: &'static str,
+        figures: Vec<(String, String)>,
+    },
 }
 
 pub(crate) fn page(job: &Job, verdict: &str, epochs: &[Epoch], sections: &[Section]) -> String {
@@ -50,7 +55,7 @@ pub(crate) fn page(job: &Job, verdict: &str, epochs: &[Epoch], sections: &[Secti
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n\
          <title>{name}: training report</title>\n<style>\n{style}</style>\n<h1>{name}</h1>\n\
          <p class=\"verdict\">{verdict}</p>\n<p>{summary}</p>\n<div class=\"figures\">{charts}</div>\n{sections}\
          <details><summary>The recipe</summary><pre>{recipe}</pre></details>\n</html>\n"
@@ -70,6 +75,16 @@ impl Section {
                 };
                 let rows: String = rows.iter().map(|row| format!("<tr>{}</tr>\n", cells(row))).collect();
                 format!("<h2>{title}</h2>\n<table>\n<tr>{header}</tr>\n{rows}</table>\n")
+            }
+            Self::Figures { figures, .. } if figures.is_empty() => String::new(),
+            Self::Figures { title, figures } => {
+                let figure = |(caption, drawing): &(String, String)| {
+                    let caption = escape(caption);
+                    format!(
+                        "<figure class=\"wide\"><figcaption dir=\"auto\">{caption}</figcaption>{drawing}</figure>\n"
+                    )
+                };
+                format!("<h2>{title}</h2>\n{}", figures.iter().map(figure).collect::<String>())
             }
             Self::Heatmaps { title, about, pictures } => {
                 let figures: String =
