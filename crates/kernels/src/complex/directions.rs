@@ -2,8 +2,10 @@
 
 #![allow(clippy::needless_range_loop, reason = "constant indices keep the values in registers")]
 
+use std::f32::consts::SQRT_2;
+
 use rten_simd::Isa;
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::{BitOps, FloatOps, NumOps};
 
 use super::lanes::{BINS, Complex, Real, Rows};
 use super::products::correlate;
@@ -15,17 +17,24 @@ use crate::vector::LANES;
 const BLOCK: usize = 8;
 /// Directions that hold less than this share of the power are rounding noise, and are not raised.
 const WHITENING_LOADING: f64 = 1e-9;
-/// Keeps a class that has few points from closing in on them, and its inverse within reach of f32.
+/// Keeps a class's inverse within reach of f32.
 const CLASS_LOADING: f64 = 1e-4;
+/// Every class has this many points from each side, so that one with few of its own cannot close in on them.
+const PRIOR_POINTS: f64 = 2.0;
+/// That of a silent point.
+const LEAST_DISTANCE: f32 = 1e-6;
+/// Smaller likelihoods would soon be subnormal, which is slow.
+const LEAST_LIKELIHOOD: f32 = 1e-12;
 
 /// A value for each bin of a band.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Lanes([f32; LANES]);
 
-/// Where the sound of each point in a band of bins comes from: its channels as a unit vector.
+/// Where the sound of each point in a band of bins comes from: its channels as a unit vector `z`.
 ///
-/// The channels are whitened first. That changes no likelihood ratio, and lets the rest be f32.
+/// The channels are whitened so that the points, each counted alike, come from all sides. Steady noise then
+/// has little direction, a talker stands out, and f32 is enough.
 pub struct Directions {
     /// `[frames, channels, real and imaginary]`, with silent frames up to a whole number of blocks.
     vectors: Vec<[Lanes; 2]>,
@@ -36,6 +45,8 @@ pub struct Directions {
 impl Directions {
     /// The most bins in a band.
     pub const BINS: usize = LANES;
+    /// The frames in a row of [`Self::pooled`].
+    pub const POOL: usize = BLOCK / 2;
 
     /// Takes `[2, channels, frames, bins]`. Silent points have no direction.
     pub fn new(cpu: Cpu, spectra: Planes<f32>) -> Self {
@@ -46,15 +57,12 @@ impl Directions {
         for first in (0..bins).step_by(BINS) {
             dispatch!(cpu, |isa| {
                 group.gather(spectra, first);
-                correlate(isa, &group.all(), None, None, &mut factor);
+                correlate(isa, &group.all(), None, Some(&reciprocal_powers(isa, &group)), &mut factor);
                 cholesky::factorize(isa, &mut factor, WHITENING_LOADING);
                 cholesky::divide(isa, &factor, &mut group);
-                for (frame, vector) in vectors.chunks_exact_mut(channels).enumerate().take(frames) {
-                    let mut power = Complex::ZERO;
-                    for channel in 0..channels {
-                        power = power.plus_product(isa, group[[channel, frame]], group[[channel, frame]]);
-                    }
-                    let scale = power.re.map(|power| (power + f64::MIN_POSITIVE).sqrt().recip());
+                let scales = reciprocal_powers(isa, &group);
+                for (frame, (vector, scale)) in vectors.chunks_exact_mut(channels).zip(scales).enumerate() {
+                    let scale = scale.map(f64::sqrt);
                     for (channel, [re, im]) in vector.iter_mut().enumerate() {
                         let unit = group[[channel, frame]].scaled(scale);
                         re.set_half(first, unit.re);
@@ -66,10 +74,60 @@ impl Directions {
         Self { vectors, channels, frames }
     }
 
-    /// Fits a shape `B = sum_t weight_t z_t z_t^H`, of determinant 1, to each class, and writes every point's
-    /// `z^H B^-1 z`. A class's likelihood is that distance to the power of minus the number of channels.
+    /// The part of `z z^H` that has no trace, averaged over each run of [`Self::POOL`] frames, as a row for each
+    /// run. Two rows have a large dot product if their sound comes from one place, and none if it is diffuse.
+    pub fn pooled(&self, cpu: Cpu) -> Vec<f32> {
+        let (size, terms) = (self.channels, self.channels * self.channels);
+        let mut products = vec![[Lanes::default(); BLOCK]; terms];
+        let mut rows = vec![[0.0; LANES]; self.vectors.len() / Self::POOL * size];
+        dispatch!(cpu, |isa| {
+            for (block, rows) in self.vectors.chunks_exact(BLOCK * size).zip(rows.chunks_exact_mut(2 * terms))
+            {
+                outer_products(isa, block, &mut products);
+                for (half, row) in rows.chunks_exact_mut(terms).enumerate() {
+                    for (sum, products) in row.iter_mut().zip(&products) {
+                        for product in &products[half * Self::POOL..][..Self::POOL] {
+                            // A term off the diagonal stands for its mirror image too.
+                            (0..LANES)
+                                .for_each(|lane| sum[lane] += product.0[lane] * SQRT_2 / Self::POOL as f32);
+                        }
+                    }
+                    let mut mean = [0.0; LANES];
+                    for term in row.iter().step_by(size + 1) {
+                        (0..LANES).for_each(|lane| mean[lane] += term[lane] / size as f32);
+                    }
+                    for term in row.iter_mut().step_by(size + 1) {
+                        (0..LANES).for_each(|lane| term[lane] = (term[lane] - mean[lane]) / SQRT_2);
+                    }
+                }
+            }
+        });
+        rows.truncate(self.frames.div_ceil(Self::POOL) * terms);
+        rows.into_flattened()
+    }
+
+    /// One step of expectation-maximisation, on `[classes, frames]` of each argument.
     ///
-    /// Weights and distances are `[classes, frames]`.
+    /// From each class's `shares` of the points it finds their [`distances`](Self::distances), which start as 1,
+    /// and from those and the `priors` their new shares.
+    pub fn refine(
+        &self,
+        cpu: Cpu,
+        priors: &[f32],
+        shares: &mut [[f32; LANES]],
+        distances: &mut [[f32; LANES]],
+    ) {
+        dispatch!(cpu, |_| for (share, distance) in
+            shares.as_flattened_mut().iter_mut().zip(distances.as_flattened())
+        {
+            *share /= distance;
+        });
+        self.distances(cpu, shares, distances);
+        dispatch!(cpu, |isa| self.share_out(isa, priors, distances, shares));
+    }
+
+    /// Fits a shape `B = sum_t weight_t z_t z_t^H`, of determinant 1, to each class, and writes every point's
+    /// `z^H B^-1 z`. Weights and distances are `[classes, frames]`.
     pub fn distances(&self, cpu: Cpu, weights: &[[f32; LANES]], distances: &mut [[f32; LANES]]) {
         let (frames, terms) = (self.frames, self.channels * self.channels);
         let mut shapes = vec![Lanes::default(); weights.len() / frames * terms];
@@ -93,6 +151,53 @@ impl Directions {
             }
         });
     }
+
+    /// A class's likelihood is its distance to the power of minus the number of channels.
+    #[inline(always)]
+    fn share_out<I: Isa>(
+        &self,
+        isa: I,
+        priors: &[f32],
+        distances: &[[f32; LANES]],
+        shares: &mut [[f32; LANES]],
+    ) {
+        let (ops, classes) = (isa.f32(), priors.len() / self.frames);
+        for frame in 0..self.frames {
+            let points = (0..classes).map(|class| class * self.frames + frame);
+            for lane in (0..LANES).step_by(ops.len()) {
+                let (mut nearest, mut total) = (ops.splat(f32::MAX), ops.zero());
+                for point in points.clone() {
+                    nearest = ops.min(nearest, ops.load(&distances[point][lane..]));
+                }
+                for point in points.clone() {
+                    let ratio = ops.div(nearest, ops.load(&distances[point][lane..]));
+                    let mut joint = ops.splat(priors[point]);
+                    for _ in 0..self.channels {
+                        joint = ops.max(ops.mul(joint, ratio), ops.splat(LEAST_LIKELIHOOD));
+                    }
+                    total = ops.add(total, joint);
+                    ops.store(joint, &mut shares[point][lane..]);
+                }
+                for point in points.clone() {
+                    ops.store(ops.div(ops.load(&shares[point][lane..]), total), &mut shares[point][lane..]);
+                }
+            }
+        }
+    }
+}
+
+/// One over the squared length of each column.
+#[inline(always)]
+fn reciprocal_powers<I: Isa>(isa: I, group: &Rows) -> Vec<Real> {
+    let mut reciprocals = vec![Real::splat(0.0); group.columns];
+    for (frame, reciprocal) in reciprocals.iter_mut().enumerate() {
+        let mut power = Complex::ZERO;
+        for channel in 0..group.rows {
+            power = power.plus_product(isa, group[[channel, frame]], group[[channel, frame]]);
+        }
+        *reciprocal = power.re.map(|power| (power + 1e-100).recip());
+    }
+    reciprocals
 }
 
 impl Lanes {
@@ -168,7 +273,7 @@ fn contract<I: Isa>(isa: I, products: &[[Lanes; BLOCK]], inverse: &[Lanes], out:
         }
         for frame in 0..BLOCK {
             if let Some(out) = out.get_mut(frame) {
-                ops.store(sums[frame], &mut out[lane..]);
+                ops.store(ops.max(sums[frame], ops.splat(LEAST_DISTANCE)), &mut out[lane..]);
             }
         }
     }
@@ -181,8 +286,12 @@ fn invert<I: Isa>(isa: I, shape: &mut [Lanes], size: usize) {
     for first in (0..LANES).step_by(BINS) {
         for i in 0..size {
             for j in 0..=i {
-                let im = if i == j { Real::splat(0.0) } else { shape[j * size + i].half(first) };
-                factor[[i, j]] = Complex { re: shape[i * size + j].half(first), im };
+                let re = shape[i * size + j].half(first);
+                factor[[i, j]] = if i == j {
+                    Complex { re: re + Real::splat(PRIOR_POINTS), ..Complex::ZERO }
+                } else {
+                    Complex { re, im: shape[j * size + i].half(first) }
+                };
             }
         }
         cholesky::factorize(isa, &mut factor, CLASS_LOADING);
