@@ -45,6 +45,6 @@ impl SpeakerEncoder for Voices {
     }
 
     fn tolerance(&self) -> f32 {
-        0.5
+        0.35
     }
 }

@@ -48,6 +48,6 @@ impl SpeakerEncoder for Voices {
     }
 
     fn tolerance(&self) -> f32 {
-        0.4
+        0.35
     }
 }

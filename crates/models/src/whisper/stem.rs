@@ -16,6 +16,8 @@ const HOP: usize = 160;
 pub(super) const FRAME: usize = 2 * HOP;
 /// The mean of every bin of equalised features, which is about that of speech.
 const FLAT: f32 = 0.25;
+/// They go no further below it than this, which is 7.5 dB. The valleys hold the room and its noise.
+const DEEPEST: f32 = -0.19;
 /// Where on the mel scale 300 Hz and 3.4 kHz are.
 const TELEPHONE_BAND: [f32; 2] = [0.09, 0.73];
 
@@ -92,7 +94,10 @@ impl Stem {
         frames.filter(|(_, is_loud)| *is_loud).for_each(|(frame, _)| speech.add(frame));
         let mean = speech.mean();
         for frame in features.chunks_exact_mut(bins) {
-            frame.iter_mut().zip(&mean).for_each(|(value, mean)| *value += FLAT - mean);
+            frame
+                .iter_mut()
+                .zip(&mean)
+                .for_each(|(value, mean)| *value = FLAT + (*value - mean).max(DEEPEST));
             frame[..low].fill(FLAT);
             frame[high..].fill(FLAT);
         }
@@ -113,6 +118,6 @@ impl SpeakerEncoder for Stem {
     }
 
     fn tolerance(&self) -> f32 {
-        0.2
+        0.25
     }
 }

@@ -5,6 +5,7 @@ mod espnet;
 mod espnet_files;
 mod folders;
 mod parakeet;
+mod speaker;
 mod support;
 mod wav2vec2;
 mod whisper;

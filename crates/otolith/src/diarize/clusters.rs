@@ -13,21 +13,19 @@ use super::space::{Point, distance, dot};
 const MAX_SAMPLE: usize = 1500;
 /// A phrase's noise is judged by the nearest one in this many of the others, which are of its own speaker.
 const NEIGHBOURHOOD: usize = 20;
-/// How sharply a phrase that is far from all others, such as a cough or two people at once, loses weight.
-const OUTLIER_POWER: f32 = 1.5;
 const PHRASES_PER_SEED: usize = 3;
 const ROUNDS: usize = 3;
 /// Two voices are further apart, in squared distance, than this many times what chance would give.
-const DISTINCT: f32 = 3.5;
+const DISTINCT: f32 = 2.7;
 /// The first merges have no Viterbi search behind them, and so stop at this share of the usual limit.
 const CAUTION: f32 = 0.6;
-/// A voice drifts, so no amount of speech fixes its mean better than this weight would.
-pub(super) const MOST_WEIGHT: f32 = 10.0;
+/// What chance gives however much speech there is, since a voice drifts.
+pub(super) const DRIFT: f32 = 0.17;
 /// How much it counts against two clusters that they keep taking turns, as sounds do and people do not.
 const ALTERNATION: f32 = 2.0;
 /// What a change of speaker costs after a pause or a sentence, and elsewhere.
-const CHANGE_AT_BREAK: f32 = 0.1;
-const CHANGE_WITHIN: f32 = 0.4;
+const CHANGE_AT_BREAK: f32 = 0.2;
+const CHANGE_WITHIN: f32 = 0.8;
 
 /// A label for each point, from 0. There are at least `fewest`, if there are as many points.
 pub(super) fn find(points: &[Point], follows_break: &[bool], fewest: usize) -> Vec<usize> {
@@ -58,7 +56,8 @@ fn sample(points: &[Point]) -> Vec<&Point> {
     (0..count).map(|index| &points[index * points.len() / count]).collect()
 }
 
-/// Scales the space so that a point's variance is the inverse of its weight, and weighs outliers down.
+/// Scales the space so that a point's variance is the inverse of its weight, and weighs down those that are
+/// far from all others, such as a cough or two people at once.
 fn calibrated(points: &[Point]) -> Vec<Point> {
     let others = sample(points);
     let noise = |point: &Point| {
@@ -77,7 +76,7 @@ fn calibrated(points: &[Point]) -> Vec<Point> {
         noises.clone().select_nth_unstable_by(points.len() / 2, f32::total_cmp).1.max(1e-3 * spread + 1e-12);
     let calibrate = |(point, noise): (&Point, f32)| Point {
         position: point.position.iter().map(|value| value / typical.sqrt()).collect(),
-        weight: point.weight / (noise / typical).max(1.0).powf(OUTLIER_POWER),
+        weight: point.weight / (noise / typical).max(1.0),
     };
     points.iter().zip(noises).map(calibrate).collect()
 }
@@ -173,9 +172,8 @@ impl Chance {
 
 impl Linkage for Chance {
     fn cost(&self, a: usize, b: usize) -> f32 {
-        let weights = [a, b].map(|cluster| self.means.weight(cluster));
-        let chance = weights[0].recip() + weights[1].recip() + MOST_WEIGHT.recip();
-        let alternation = self.meetings[a][b] / weights[0].min(weights[1]);
+        let chance = self.means.chance(a, b) + DRIFT;
+        let alternation = self.meetings[a][b] / self.means.weight(a).min(self.means.weight(b));
         self.means.distance(a, b) / (DISTINCT * chance * (1.0 + ALTERNATION * alternation))
     }
 

@@ -54,6 +54,11 @@ impl Means {
         self.distances[a][b]
     }
 
+    /// The squared distance to expect if they are one, and a point of weight 1 has a variance of 1.
+    pub fn chance(&self, a: usize, b: usize) -> f32 {
+        self.weight(a).recip() + self.weight(b).recip()
+    }
+
     /// The variance of a point of weight 1 about its cluster's mean.
     pub fn variance(&self, points: &[Point], labels: &[usize]) -> f32 {
         let residual = |(point, label): (&Point, &usize)| {

@@ -6,14 +6,15 @@
 use otolith_audio::{BandEdge, Bandwidth};
 use otolith_models::speaker::Embedding;
 
-use super::clusters::{self, MOST_WEIGHT};
+use super::clusters::{self, DRIFT};
 use super::labels::{Linkage, Means, agglomerate};
 use super::observation::{Phrase, Views};
 use super::space::{Point, Space};
 
-/// Equalising leaves this share of what a microphone adds to a distance, and at most this much.
-const LEAK: f32 = 0.07;
-const MOST_LEAKED: f32 = 0.35;
+/// This many times the distance that chance gives is no evidence of two voices.
+const DOUBT: f32 = 1.4;
+/// The mean weight of phrases in running speech.
+const RUNNING_SPEECH: f32 = 0.7;
 
 /// A channel's phrases, as they arrive.
 #[derive(Default)]
@@ -44,8 +45,12 @@ impl Heard {
     /// `tolerance` is [the encoder's](otolith_models::speaker::SpeakerEncoder::tolerance).
     pub fn finish(self, tolerance: f32) -> Voices {
         let Views { plain, equalized } = self.spaces;
-        let equalized = equalized.map(|spaces| spaces.map(Space::into_points));
-        Voices { phrases: self.phrases, points: Views { plain: plain.into_points(), equalized }, tolerance }
+        let (plain, equalized) =
+            (plain.into_points(), equalized.map(|spaces| spaces.map(Space::into_points)));
+        // Hiding the microphone leaves little of a single word, so people who say only those seem alike.
+        let weight = plain.iter().map(|point| point.weight).sum::<f32>() / plain.len() as f32;
+        let tolerance = tolerance * (weight / RUNNING_SPEECH).min(1.0).powi(3);
+        Voices { phrases: self.phrases, points: Views { plain, equalized }, tolerance }
     }
 }
 
@@ -55,13 +60,12 @@ impl Voices {
         let (Views { plain, equalized }, fewest) = (&self.points, count.unwrap_or(1));
         let follows_break: Vec<_> = self.phrases.iter().map(|phrase| phrase.follows_break).collect();
         let mut labels = clusters::find(plain, &follows_break, fewest);
-        let view = |points: &[Point]| {
+        let view = |points: &Vec<Point>| {
             let means = Means::new(points, &labels);
             View { variance: means.variance(points, &labels), means }
         };
         let linkage = Sameness {
-            plain: view(plain),
-            equalized: equalized.as_ref().map(|bands| bands.each_ref().map(|points| view(points))),
+            views: equalized.as_ref().map_or([plain; 2], |bands| bands.each_ref()).map(view),
             bands: self.bands(&labels),
             tolerance: count.is_none().then_some(self.tolerance),
         };
@@ -83,16 +87,10 @@ struct View {
     variance: f32,
 }
 
-impl View {
-    fn distance(&self, a: usize, b: usize) -> f32 {
-        self.means.distance(a, b) / self.variance
-    }
-}
-
 /// Joins clusters that are one voice.
 struct Sameness {
-    plain: View,
-    equalized: Option<[View; 2]>,
+    /// In all of the band, and in a telephone's.
+    views: [View; 2],
     /// Of each cluster; `None` if it has both.
     bands: Vec<Option<Bandwidth>>,
     /// `None` if the count is known, so that some clusters must be joined however little shows that they are one.
@@ -101,19 +99,17 @@ struct Sameness {
 
 impl Linkage for Sameness {
     fn cost(&self, a: usize, b: usize) -> f32 {
-        let plain = self.plain.distance(a, b);
-        let (distance, leaked) = self.equalized.as_ref().map_or((plain, 0.0), |[wide, narrow]| {
-            // What a telephone cuts off must not count as a difference of voice.
-            let is_one_band = self.bands[a].is_some() && self.bands[a] == self.bands[b];
-            (if is_one_band { wide } else { narrow }.distance(a, b), (LEAK * plain).min(MOST_LEAKED))
-        });
-        let weights = [self.plain.means.weight(a), self.plain.means.weight(b), MOST_WEIGHT / 2.0];
-        distance / self.tolerance.map_or(weights.map(f32::recip).iter().sum(), |tolerance| tolerance + leaked)
+        // What a telephone cuts off must not count as a difference of voice.
+        let ([wide, narrow], is_one_band) =
+            (&self.views, self.bands[a].is_some() && self.bands[a] == self.bands[b]);
+        let View { means, variance } = if is_one_band { wide } else { narrow };
+        let (distance, chance) = (means.distance(a, b) / variance, means.chance(a, b));
+        self.tolerance
+            .map_or(distance / (chance + DRIFT), |tolerance| (distance - DOUBT * chance) / tolerance)
     }
 
     fn merge(&mut self, a: usize, b: usize) {
-        let views = self.equalized.iter_mut().flatten().chain([&mut self.plain]);
-        views.for_each(|view| view.means.merge(a, b));
+        self.views.iter_mut().for_each(|view| view.means.merge(a, b));
         self.bands[a] = self.bands[a].filter(|band| Some(*band) == self.bands[b]);
     }
 }
