@@ -1,12 +1,25 @@
 //! Attention, with and without relative positions.
 
-use otolith_kernels::{Cpu, Matrix, PackedMatrix, Precision, RelativePositions, SelfAttention};
+use otolith_kernels::{
+    Cpu, Distances, Matrix, PackedMatrix, Precision, RelativePositions, SelfAttention, Shift, Sight,
+    WholeAttention,
+};
 
 use crate::reference::{dot, softmax};
 use crate::support::{Random, check_batch, each_sequence, targets, tolerance};
 
 /// `positions` holds the keys of distances, `[2 * reach - 1, width]`, and the two biases.
 fn reference(qkv: Matrix, heads: usize, positions: Option<(Matrix, &[f32], &[f32])>) -> Vec<f64> {
+    restricted_reference(qkv, heads, positions, usize::MAX)
+}
+
+/// A frame sees `sight` others on each side.
+fn restricted_reference(
+    qkv: Matrix,
+    heads: usize,
+    positions: Option<(Matrix, &[f32], &[f32])>,
+    sight: usize,
+) -> Vec<f64> {
     let (frames, width) = (qkv.rows(), qkv.columns() / 3);
     let (size, mut out) = (width / heads, Vec::new());
     for (i, own) in (0..frames).flat_map(|i| (0..width).step_by(size).map(move |own| (i, own))) {
@@ -16,6 +29,7 @@ fn reference(qkv: Matrix, heads: usize, positions: Option<(Matrix, &[f32], &[f32
         let score = |j| {
             let key = &qkv.row(j)[width + own..];
             match positions {
+                _ if i.abs_diff(j) > sight => f64::NEG_INFINITY,
                 None => dot(&query(&vec![0.0; width]), key),
                 Some((keys, u, v)) => {
                     dot(&query(u), key) + dot(&query(v), &keys.row(keys.rows() / 2 + j - i)[own..])
@@ -27,6 +41,30 @@ fn reference(qkv: Matrix, heads: usize, positions: Option<(Matrix, &[f32], &[f32
         out.extend((own..own + size).map(mix));
     }
     out
+}
+
+#[test]
+fn time_restricted_attention_matches_the_reference() {
+    let (mut random, heads, width, lengths) = (Random::new(), 2, 10, [131, 0, 3, 49]);
+    for reach in [1, 7, 60] {
+        let sight = Sight::Within(reach);
+        let [qkv, keys, u, v] =
+            [183 * 3, 2 * sight.span(131) - 1, 1, 1].map(|rows| random.values(rows * width, 1.5));
+        let (qkv, keys) = (Matrix::new(&qkv, 3 * width), Matrix::new(&keys, width));
+        let expected =
+            each_sequence(qkv, &lengths, |x| restricted_reference(x, heads, Some((keys, &u, &v)), reach));
+        for (cpu, precision) in targets().filter(|(_, precision)| *precision != Precision::Int8) {
+            let kernel = |x: Matrix, lengths: &[usize]| {
+                let inputs = [0, 1, 2].map(|part| x.slice(0..x.rows(), part * width..(part + 1) * width));
+                let distances = Some(Distances { keys, biases: [&u, &v], shift: Shift::Exact });
+                WholeAttention { heads, precision, sight, inputs, lengths: [lengths; 2], distances }
+                    .forward(cpu)
+                    .0
+                    .to_vec()
+            };
+            check_batch((qkv, &lengths), kernel, &expected, tolerance(precision), (cpu, precision, reach));
+        }
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod attention;
 mod convolution;
+mod cues;
 mod decoding;
 mod linear;
 mod reference;

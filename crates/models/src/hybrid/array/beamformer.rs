@@ -10,7 +10,7 @@ use otolith_nn::{Error, Matrices, Spectra, Weights};
 
 use super::clip::Clip;
 use super::config::ArrayConfig;
-use super::masks::{MaskNetwork, Source, mean_of_microphones};
+use super::masks::{MaskNetwork, Source, mean_of_microphones, softened};
 use super::reference::Reference;
 
 /// Keeps a mask of zeros from dividing by zero.
@@ -64,8 +64,7 @@ impl Beamformer {
         if self.post_filter == 0.0 {
             return beam;
         }
-        let gains = mask.clone() * self.post_filter + (1.0 - self.post_filter);
-        beam.with_parts(beam.parts() * gains.unsqueeze())
+        beam.with_parts(beam.parts() * softened(mask.clone(), self.post_filter).unsqueeze())
     }
 }
 

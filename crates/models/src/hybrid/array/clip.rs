@@ -52,8 +52,8 @@ impl Clip {
     }
 }
 
-/// The gradient of `[2, frames, bins]` spectra, given that of their waveform. It is the analysis of that gradient
-/// between silences, scaled as the synthesis is.
+/// The gradient of `[2, frames, bins]` spectra, given that of their waveform. It is the analysis of that
+/// gradient between silences, scaled as the synthesis is.
 fn synthesis_gradient(stft: &Stft, gradient: &[f32]) -> Vec<f32> {
     let (bins, hop, window) = (stft.bins(), stft.hop(), window(stft));
     let squares: Vec<_> =

@@ -16,7 +16,7 @@ const MAX_REACH: usize = 1000;
 pub struct ArrayConfig {
     /// How many voices it gives, from 1 to 3.
     pub talkers: usize,
-    /// The length of a frame. Rooms need longer ones than features do.
+    /// The length of a frame. Longer ones suit rooms a little better, and cost more.
     pub window_ms: f64,
     /// The distance between frames, which is at most half of their length.
     pub hop_ms: f64,
@@ -36,7 +36,7 @@ impl Default for ArrayConfig {
     fn default() -> Self {
         Self {
             talkers: 1,
-            window_ms: 64.0,
+            window_ms: 32.0,
             hop_ms: 16.0,
             inputs: Inputs::Cues,
             masks: MaskConfig::Blstm(BlstmMasks::default()),
@@ -109,18 +109,21 @@ impl Default for TransformerMasks {
 }
 
 /// Weighted prediction error, with the dry speech's power from a mask (Kinoshita et al. 2017).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WpeConfig {
     /// How many earlier frames predict a frame's reverberation. With none, there is no dereverberation.
     pub taps: usize,
     /// How far back the nearest of them is.
     pub delay: usize,
+    /// How much the mask may take from the power: from 0, which is blind and needs no network, to 1, as in
+    /// the papers. A mask that is free to rule frames out learns to distort the voice.
+    pub masking: f32,
 }
 
 impl Default for WpeConfig {
     fn default() -> Self {
-        Self { taps: 4, delay: 2 }
+        Self { taps: 4, delay: 2, masking: 0.8 }
     }
 }
 
@@ -140,7 +143,9 @@ impl ArrayConfig {
         require(WINDOW_SAMPLES.contains(&window), "window_ms", self.window_ms, &wanted)?;
         let fits = (window / 16..=window / 2).contains(&hop);
         require(fits, "hop_ms", self.hop_ms, "from a sixteenth to half of window_ms")?;
-        require((0.0..=1.0).contains(&self.post_filter), "post_filter", self.post_filter, "from 0 to 1")?;
+        for (name, share) in [("post_filter", self.post_filter), ("wpe.masking", self.wpe.masking)] {
+            require((0.0..=1.0).contains(&share), name, share, "from 0 to 1")?;
+        }
         self.masks.check().map_err(|problem| format!("masks.{problem}"))?;
         let problem = "masks learn only through features of kind log-mel with no deltas; choose those";
         features.is_differentiable().then_some(()).ok_or_else(|| problem.into())

@@ -12,7 +12,7 @@ use otolith_nn::{Cpu, Directions, HostMatrix, Spectra};
 use rayon::prelude::*;
 
 const ITERATIONS: usize = 5;
-/// The bins that decide the split. Lower ones hardly differ between microphones, and higher ones are mostly noise.
+/// The bins that decide the split. Lower ones hardly differ between microphones; higher ones are mostly noise.
 const TELLING_HZ: Range<f32> = 250.0..4750.0;
 /// A frame with less salience than this has its say scaled down.
 const FAINT: f32 = 0.05;
@@ -24,8 +24,8 @@ const BINS: usize = Directions::BINS;
 /// A value for each bin of a band.
 type Lanes = [f32; BINS];
 
-/// So many `[frames, bins]` contrasts, each of a split that is uncorrelated with those before it. In each bin, a
-/// contrast has a mean of 0 and a deviation of 1 when its points are weighted by their `salience`.
+/// So many `[frames, bins]` contrasts, each of a split that is uncorrelated with those before it. In each
+/// bin, a contrast has a mean of 0 and a deviation of 1 when its points are weighted by their `salience`.
 pub(super) fn contrasts(
     spectra: &Spectra,
     salience: &HostMatrix,
@@ -93,8 +93,8 @@ impl Band {
             weights
                 .extend(shares.zip(&self.salience).map(|(share, salience)| salience.map(|own| own * share)));
         }
-        let mut distances = vec![[0.0; BINS]; weights.len()];
-        self.directions.distances(Cpu::current(), &weights, &mut distances);
+        let (priors, mut distances) = (vec![1.0; weights.len()], vec![[1.0; BINS]; weights.len()]);
+        self.directions.refine(Cpu::current(), &priors, &mut weights, &mut distances);
         let (positive, negative) = distances.split_at(split.len());
         let nearer = |(a, b): (&Lanes, &Lanes)| {
             from_fn(|bin| (b[bin] - a[bin]) / (b[bin] + a[bin] + f32::MIN_POSITIVE))

@@ -17,7 +17,7 @@ const LEVEL_SCALE: f32 = 0.5;
 
 pub(super) struct Cues {
     /// `[frames, bins]` each: how far a point's log power is above its bin's mean, then its
-    /// [contrasts](contrasts).
+    /// [`contrasts`].
     pub points: Vec<HostMatrix>,
     /// `[microphones, 1]`: how much each one's loudness varies, which noise and reverberation lessen (Wolf and
     /// Nadeu 2014).

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::clip::Clip;
 use super::config::{ArrayConfig, WpeConfig};
-use super::masks::{MaskNetwork, Source, mean_of_microphones};
+use super::masks::{MaskNetwork, Source, mean_of_microphones, softened};
 
 /// ESPnet's floor under the dry speech's power.
 const LEAST_POWER: f32 = 1e-10;
@@ -17,26 +17,34 @@ const FRAMES_PER_COEFFICIENT: usize = 4;
 const BAND: usize = 64;
 
 pub(super) struct Dereverberator {
-    masks: MaskNetwork,
+    /// `None` if it is blind.
+    masks: Option<MaskNetwork>,
     config: WpeConfig,
 }
 
 impl Dereverberator {
     pub fn load(weights: Weights, config: &ArrayConfig, bins: usize) -> Result<Self, Error> {
-        Ok(Self {
-            masks: MaskNetwork::load(weights.at("mask_est"), config, bins, &[Source::Dry])?,
-            config: config.wpe,
-        })
+        let masks = || MaskNetwork::load(weights.at("mask_est"), config, bins, &[Source::Dry]);
+        Ok(Self { masks: (config.wpe.masking > 0.0).then(masks).transpose()?, config: config.wpe })
     }
 
     /// Takes the late reverberation out of every microphone.
     pub fn forward(&self, clips: &mut [Clip]) {
-        for (mut masks, clip) in self.masks.forward(clips).into_iter().zip(clips) {
-            clip.spectra = self.apply(&clip.spectra, masks.remove(0));
+        let mut masks =
+            self.masks.as_ref().map(|network| network.forward(clips)).into_iter().flatten().flatten();
+        for Clip { spectra, .. } in clips {
+            let power = match masks.next().map(|mask| softened(mask, self.config.masking)) {
+                None => mean_of_microphones(spectra.power()),
+                Some(gains) if gains.dims()[0] == 1 => {
+                    mean_of_microphones(spectra.power()) * gains.flatten(0, 1)
+                }
+                Some(gains) => mean_of_microphones(spectra.power() * gains),
+            };
+            *spectra = self.apply(spectra, power);
         }
     }
 
-    fn apply(&self, spectra: &Spectra, mask: Tensor<3>) -> Spectra {
+    fn apply(&self, spectra: &Spectra, power: Tensor<2>) -> Spectra {
         let [microphones, frames, bins] = spectra.dims();
         let taps = self.config.taps.min(frames / (FRAMES_PER_COEFFICIENT * microphones));
         let wpe = Wpe { taps, delay: self.config.delay };
@@ -45,10 +53,6 @@ impl Dereverberator {
         }
         // The first frames lack some of the past that would predict them.
         let counted: Vec<_> = (1..=frames).map(|frame| f32::from(frame >= wpe.delay + taps)).collect();
-        let power = match mask.dims() {
-            [1, ..] => mean_of_microphones(spectra.power()) * mask.flatten(0, 1),
-            _ => mean_of_microphones(spectra.power() * mask),
-        };
         let weights = from_rows([&counted[..]], 1, &power.device()) / (power + LEAST_POWER);
         if weights.is_tracked() {
             return wpe.apply_weighted(spectra, weights);

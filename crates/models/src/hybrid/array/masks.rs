@@ -93,3 +93,8 @@ impl Heads {
 pub(super) fn mean_of_microphones(x: Tensor<3>) -> Tensor<2> {
     if x.dims()[0] == 1 { x } else { x.mean_dim(0) }.flatten(0, 1)
 }
+
+/// Gains that take away at most this share of what a mask would.
+pub(super) fn softened<const D: usize>(mask: Tensor<D>, share: f32) -> Tensor<D> {
+    mask * share + (1.0 - share)
+}

@@ -63,8 +63,8 @@ impl ArrayNetwork {
         })
     }
 
-    /// `[clip][microphone][sample]` to `[clip][talker]`, for at least one clip. A clip has one microphone or more,
-    /// all of one length. With only one, there is nothing for the beamformers to do.
+    /// `[clip][microphone][sample]` to `[clip][talker]`, for at least one clip. A clip has one microphone or
+    /// more, all of one length. With only one, there is nothing for the beamformers to do.
     pub fn forward<C: AsRef<[f32]>>(&self, clips: &[impl AsRef<[C]>]) -> Vec<Vec<Voice>> {
         let mut clips: Vec<_> = clips.iter().map(|channels| self.hear(channels.as_ref())).collect();
         if let Some(dereverberator) = &self.dereverberator {

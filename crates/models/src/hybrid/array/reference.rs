@@ -11,7 +11,7 @@ use super::masks::LEAST_POWER;
 
 /// ESPnet's factor on the scores.
 const SHARPNESS: f32 = 2.0;
-/// A microphone that is a little clearer than the others starts with most of the weight, and a dead one with none.
+/// A microphone that is a little clearer than the others starts with most weight, and a dead one with none.
 const CLARITY_WEIGHT: f32 = 200.0;
 
 pub(super) struct Reference {
@@ -38,7 +38,7 @@ impl Reference {
     }
 }
 
-/// `[microphones, bins]`: how much more of the target for its noise each one hears than they do on average, in logs.
+/// `[microphones, bins]`: the logarithm of each one's ratio of target to noise, less the mean of those.
 fn advantage(target: &Matrices, others: &Matrices) -> Tensor<2> {
     let ratio = ((diagonal(target) + LEAST_POWER) / (diagonal(others) + LEAST_POWER)).log().cast(DType::F32);
     ratio.clone() - ratio.mean_dim(0)
