@@ -7,6 +7,9 @@ use otolith_nn::Spectra;
 const LOADING: f64 = 1e-12;
 /// The least power, as a share of the bin's greatest.
 const POWER_FLOOR: f32 = 1e-10;
+const FRAMES_PER_PREDICTOR: usize = 4;
+/// Few rooms echo for longer.
+const MOST_TAPS: usize = 30;
 
 /// Takes from each frame what earlier frames predict of it, which is the late reverberation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +21,14 @@ pub struct Wpe {
 }
 
 impl Wpe {
+    /// As many taps as give at most so many `predictors` over all channels. A short clip gets fewer, or `None`,
+    /// since filters with few frames to fit would predict the speech too.
+    pub(crate) fn for_size(spectra: &Spectra, predictors: usize, delay: usize) -> Option<Self> {
+        let [channels, frames, _] = spectra.dims();
+        let taps = (predictors.min(frames / FRAMES_PER_PREDICTOR) / channels).min(MOST_TAPS);
+        (taps > 0).then_some(Self { taps, delay })
+    }
+
     /// One step, given the dry speech's `[frames, bins]` power. Gradients reach both inputs. A frame of
     /// power that is huge beside the others has no say in the filters.
     pub fn apply(self, spectra: &Spectra, power: Tensor<2>) -> Spectra {
