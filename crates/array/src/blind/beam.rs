@@ -17,7 +17,7 @@ const PREDICTORS: usize = 64;
 /// In frames. Sound that arrives sooner than this helps a recogniser, and stays.
 const DELAY: usize = 2;
 /// The least power that a point is weighted by, as a share of its bin's mean.
-const POWER_FLOOR: f32 = 1e-2;
+const POWER_FLOOR: f32 = 3e-3;
 /// The least share of a beam's power that is taken for the talker's.
 const MASK_FLOOR: f32 = 0.2;
 /// Every point counts a little as noise, so that there always is some.

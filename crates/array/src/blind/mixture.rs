@@ -70,6 +70,10 @@ impl Mixture {
         &self.bands[self.first_telling..]
     }
 
+    pub fn channels(&self) -> usize {
+        self.bands[0].spectra.dims()[0]
+    }
+
     pub fn classes(&self) -> usize {
         self.priors.len() / self.bands[0].frames()
     }

@@ -15,16 +15,16 @@ use crate::signature::Signature;
 /// Sources that are looked for beyond the talkers asked for.
 const SPARE_SOURCES: usize = 3;
 /// Steps of the mixture from its seeds, after classes of one place are joined, and after talkers are chosen.
-const STEPS: [usize; 3] = [4, 3, 5];
-/// Classes that are this alike are at one place.
+const STEPS: [usize; 3] = [4, 3, 8];
+/// Classes that are this alike are at one place. Two microphones leave less room to differ, and need twice this.
 const SAME_PLACE: f32 = 0.3;
-/// Once there are as many talkers as were asked for, this is enough.
-const NEAR_PLACE: f32 = 0.0;
+/// A class with no more focus than this is part of any talker that it is like at all. A sharper one may be liker.
+const BLURRED: f32 = 0.2;
 /// The likeliest class is a talker if it is this much like a voice.
-const ANY_VOICE: f32 = 0.75;
-/// The others must be like a voice and have a place. An echo, or another's leak, has only the first.
-const CLEAR_VOICE: f32 = 0.88;
-const LEAST_FOCUS: f32 = 0.15;
+const ANY_VOICE: f32 = 0.7;
+/// The others need one of these pairs of voice and focus. An echo or a leak has only the first, and a lone "yes"
+/// has little of it.
+const PEOPLE: [(f32, f32); 2] = [(0.88, 0.15), (0.6, 0.3)];
 /// Another's share of a point still counts this much when a class is listened to. With none, a mask alone
 /// would make any noise sound like speech.
 const MASK_FLOOR: f32 = 0.3;
@@ -33,7 +33,8 @@ const DETECTOR_RATE: u32 = 16_000;
 /// Leaves the mixture with a class for each talker, the surest first, and one for the rest. Returns the talkers.
 pub(super) fn find(mixture: &mut Mixture, wanted: usize) -> usize {
     mixture.fit(seeds::priors(mixture.telling(), wanted + SPARE_SOURCES), STEPS[0]);
-    let places = by_place(&mixture.signatures());
+    let same = if mixture.channels() == 2 { 2.0 * SAME_PLACE } else { SAME_PLACE };
+    let places = by_place(&mixture.signatures(), same);
     mixture.regroup(&places, STEPS[1]);
 
     let signatures = mixture.signatures();
@@ -48,13 +49,12 @@ pub(super) fn find(mixture: &mut Mixture, wanted: usize) -> usize {
     }
     let (mut talkers, mut rest) = (vec![vec![*first]], Vec::new());
     for &class in others {
-        let close = if talkers.len() < wanted { SAME_PLACE } else { NEAR_PLACE };
         let likeness = |talker: &[usize]| signatures[talker[0]].likeness(&signatures[class]);
         let nearest =
             talkers.iter_mut().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).expect("the first");
-        if voices[class] < CLEAR_VOICE || focus[class] < LEAST_FOCUS {
+        if !PEOPLE.iter().any(|(voice, sharp)| voices[class] >= *voice && focus[class] >= *sharp) {
             rest.push(class);
-        } else if likeness(nearest) > close {
+        } else if likeness(nearest) > 2.0 * (focus[class] - BLURRED) {
             nearest.push(class);
         } else {
             talkers.push(vec![class]);
@@ -66,7 +66,7 @@ pub(super) fn find(mixture: &mut Mixture, wanted: usize) -> usize {
 }
 
 /// Joins the likest classes until no two are at one place.
-fn by_place(signatures: &[Signature]) -> Vec<Vec<usize>> {
+fn by_place(signatures: &[Signature], same: f32) -> Vec<Vec<usize>> {
     let mut groups: Vec<_> = (0..signatures.len()).map(|class| vec![class]).collect();
     loop {
         let likeness = |a: &[usize], b: &[usize]| {
@@ -76,7 +76,7 @@ fn by_place(signatures: &[Signature]) -> Vec<Vec<usize>> {
         let pairs = (0..groups.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
         let likest =
             pairs.map(|(a, b)| (likeness(&groups[a], &groups[b]), a, b)).max_by(|x, y| x.0.total_cmp(&y.0));
-        let Some((SAME_PLACE.., a, b)) = likest else { return groups };
+        let Some((_, a, b)) = likest.filter(|(likeness, ..)| *likeness >= same) else { return groups };
         let joined = groups.remove(a);
         groups[b].extend(joined);
     }

@@ -1,3 +1,5 @@
 //! Tests of the array front ends.
 
+mod blind;
 mod layers;
+mod room;
