@@ -38,13 +38,7 @@ impl Wpe {
 
     /// The same step, from the weight of each point in the prediction error.
     pub fn apply_weighted(self, spectra: &Spectra, weights: Tensor<2>) -> Spectra {
-        let lags: Vec<_> = [0].into_iter().chain(self.delay..self.delay + self.taps).collect();
-        let channels = spectra.dims()[0];
-        let (present, past) = (0..channels, channels..channels * lags.len());
-        let covariance = spectra.covariance(&lags, weights);
-        let filters =
-            covariance.block(past.clone(), past.clone()).solve(&covariance.block(past, present), LOADING);
-        spectra.with_parts(spectra.parts() - spectra.filter(&lags[1..], &filters).parts())
+        spectra.unpredicted(&Vec::from_iter(self.delay..self.delay + self.taps), weights, LOADING)
     }
 
     /// The blind form, in which each step's output gives the next one's power.

@@ -7,6 +7,7 @@ use rten_simd::Isa;
 use rten_simd::ops::BitOps;
 
 use super::Planes;
+use crate::product::prefetch;
 
 pub(super) const BINS: usize = 8;
 
@@ -56,6 +57,8 @@ impl Real {
     /// Up to [`BINS`] values from `first` on, with zeros after them.
     #[inline(always)]
     fn load<T: Float>(row: &[T], first: usize) -> Self {
+        // Rows lie too far apart for the CPU to foresee that their later bins will be wanted.
+        prefetch(row.as_ptr().wrapping_add(first + 3 * BINS).cast());
         let mut lanes = [0.0; BINS];
         match row[first..].first_chunk::<BINS>() {
             Some(whole) => (0..BINS).for_each(|lane| lanes[lane] = whole[lane].into()),

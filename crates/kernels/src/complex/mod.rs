@@ -78,10 +78,11 @@ impl Stack<'_> {
         let mut out = vec![0.0; frames * bins];
         self.for_each_filtered(cpu, matrices, |first, rows, filtered| {
             dispatch!(cpu, |_| {
-                let mut sums = vec![Complex::ZERO.re; frames];
-                for (row, filtered) in rows.iter().zip(filtered.all()) {
-                    for ((sum, x), y) in sums.iter_mut().zip(*row).zip(filtered) {
-                        *sum = *sum + x.re * y.re + x.im * y.im;
+                let (mut sums, filtered) = (vec![Complex::ZERO.re; frames], filtered.all());
+                // With frames innermost, the compiler would put a frame in each lane, by slow gathers.
+                for (frame, sum) in sums.iter_mut().enumerate() {
+                    for (x, y) in rows.iter().zip(&filtered) {
+                        *sum = *sum + (x[frame].re * y[frame].re + x[frame].im * y[frame].im);
                     }
                 }
                 scatter_reals(&sums, &mut out, bins, first);

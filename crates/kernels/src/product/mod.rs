@@ -23,6 +23,7 @@ pub(crate) use self::packed::PANEL;
 pub use self::packed::PackedMatrix;
 pub(crate) use self::tile::TILE_ROWS;
 pub use self::transposed::transposed_product;
+pub(crate) use self::tile::prefetch;
 pub(crate) use self::transposed::{DEPTH, add_transposed_product};
 use crate::matrix::{Output, Rows};
 use crate::{Activation, Buffer, Cpu, LayerNorm, Matrix};

@@ -171,7 +171,7 @@ unsafe fn pass<I: Isa, const ROWS: usize, const VECTORS: usize>(
 
 /// Asks for a line to be brought into the second-level cache.
 #[inline(always)]
-pub(super) fn prefetch(_address: *const u8) {
+pub(crate) fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has SSE, and a prefetch never faults.
     unsafe {

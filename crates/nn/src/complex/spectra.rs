@@ -124,6 +124,33 @@ impl Spectra {
         ))
     }
 
+    /// What is left of each frame after the best prediction of it from `x_t`, by least squares with `[frames, bins]`
+    /// weights. `loading` is that of [`Matrices::solve`].
+    pub fn unpredicted(&self, lags: &[usize], weights: Tensor<2>, loading: f64) -> Self {
+        // Where only the weights need a gradient, it has a form that costs far less than retracing each step.
+        let is_direct = !self.composed && !self.parts.is_tracked();
+        let [channels, frames, bins] = self.dims();
+        let (present, past) = (0..channels, channels..channels * (1 + lags.len()));
+        let own_weights = if is_direct { weights.clone().without_autodiff() } else { weights.clone() };
+        let covariance = self.covariance(&[&[0], lags].concat(), own_weights);
+        let square = covariance.block(past.clone(), past.clone());
+        let rest = self.parts()
+            - self.filter(lags, &square.solve(&covariance.block(past, present), loading)).parts();
+        if !is_direct {
+            return self.with_parts(rest);
+        }
+        let (spectra, lags, errors) = (self.clone(), lags.to_vec(), rest.clone());
+        let backward = move |gradient: Tensor<4>| {
+            let (x, shape) = (Host::of(&spectra.parts), [2, channels * lags.len(), channels, bins]);
+            let sums = Stack { spectra: x.planes(), lags: &lags }
+                .correlation(Cpu::current(), Host::of(&gradient).planes());
+            let predicted =
+                spectra.filter(&lags, &square.solve(&square.with_parts(tensor(sums, shape)), loading));
+            [Some(-(predicted.parts() * errors.clone()).reshape([1, 2 * channels, frames, bins]).sum_dim(1))]
+        };
+        self.with_parts(record_tensors([Some(&weights.reshape([1, 1, frames, bins]))], rest, backward))
+    }
+
     fn matrices(&self, parts: Tensor<4>) -> Matrices {
         Matrices { parts, composed: self.composed }
     }
