@@ -36,8 +36,11 @@ fn the_order_the_level_the_batch_and_the_form_change_nothing() {
         for gain in [1e-20, 3e4] {
             check(scaled(&separate(&network, &scaled(&clip, gain)), gain.recip()), "level");
         }
-        let voices = network.forward(&[scene(2, 500), clip.clone()]).remove(1).into_iter();
-        check(voices.map(|voice| HostMatrix::new(voice.samples).values().into()).collect(), "batch");
+        let [alone, batched] = [vec![clip.clone()], vec![scene(2, 500), clip.clone()]].map(|clips| {
+            let voices = network.forward(&clips).pop().unwrap().into_iter();
+            HostMatrix::new(Tensor::cat(voices.map(|voice| voice.samples).collect(), 0))
+        });
+        assert_near(batched.values(), alone.values(), 1e-5, ("batch", &config));
         for form in [composed(), Form::Fused(Precision::Int8)] {
             check(separate(&build(&config, &parameters, &form), &clip), "form");
         }

@@ -23,6 +23,16 @@ pub(super) struct Beamformer {
     post_filter: f32,
 }
 
+/// What a talker's beamformer gives.
+pub(super) struct Beam {
+    /// One channel.
+    pub spectra: Spectra,
+    /// `[frames, bins]`
+    pub mask: Tensor<2>,
+    /// Each microphone's share in the reference, if there are several.
+    pub reference: Option<Tensor<1>>,
+}
+
 impl Beamformer {
     pub fn load(weights: Weights, config: &ArrayConfig, bins: usize) -> Result<Self, Error> {
         let sources: Vec<_> = (0..config.talkers).map(Source::Talker).chain([Source::Noise]).collect();
@@ -33,21 +43,27 @@ impl Beamformer {
         })
     }
 
-    /// For each talker of each clip, one channel and the `[frames, bins]` mask.
-    pub fn forward(&self, clips: &[Clip]) -> Vec<Vec<(Spectra, Tensor<2>)>> {
-        let voices = clips.iter().zip(self.masks.forward(clips)).map(|(clip, masks)| {
+    /// `[clip][talker]`
+    pub fn forward(&self, clips: &[Clip]) -> Vec<Vec<Beam>> {
+        let beams = clips.iter().zip(self.masks.forward(clips)).map(|(clip, masks)| {
             let masks: Vec<_> = masks.into_iter().map(mean_of_microphones).collect();
-            let beams = self.beams(clip, &masks).into_iter().zip(masks);
-            beams.map(|(beam, mask)| (self.filtered(beam, &mask), mask)).collect()
+            let beams = self.aim(clip, &masks).into_iter().zip(masks);
+            beams
+                .map(|((beam, reference), mask)| Beam {
+                    spectra: self.filtered(beam, &mask),
+                    mask,
+                    reference,
+                })
+                .collect()
         });
-        voices.collect()
+        beams.collect()
     }
 
-    /// One for each talker, to whom the other talkers are noise.
-    fn beams(&self, clip: &Clip, masks: &[Tensor<2>]) -> Vec<Spectra> {
+    /// A channel and its reference for each talker, to whom the other talkers are noise.
+    fn aim(&self, clip: &Clip, masks: &[Tensor<2>]) -> Vec<(Spectra, Option<Tensor<1>>)> {
         let (spectra, talkers) = (&clip.spectra, masks.len() - 1);
         if spectra.dims()[0] == 1 {
-            return vec![spectra.clone(); talkers];
+            return vec![(spectra.clone(), None); talkers];
         }
         let covariances: Vec<_> = masks.iter().map(|mask| covariance(spectra, mask)).collect();
         let beams = (0..talkers).map(|talker| {
@@ -55,7 +71,7 @@ impl Beamformer {
             let target = others.remove(talker);
             let others = others.into_iter().reduce(Add::add).expect("there is always the noise");
             let reference = self.reference.forward(&target, &others, clip.cues.as_ref());
-            Mvdr::new(&target, &others).apply(spectra, reference)
+            (Mvdr::new(&target, &others).apply(spectra, reference.clone()), Some(reference))
         });
         beams.collect()
     }

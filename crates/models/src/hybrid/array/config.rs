@@ -8,6 +8,7 @@ use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_heads, require_sizes
 const MAX_TALKERS: usize = 3;
 const WINDOW_SAMPLES: std::ops::RangeInclusive<usize> = 16..=16_384;
 const MAX_WPE_FRAMES: usize = 40;
+const MAX_REFINEMENTS: usize = 10;
 const MAX_REACH: usize = 1000;
 
 /// Dereverberation and a beamformer for each talker, both driven by masks.
@@ -30,6 +31,9 @@ pub struct ArrayConfig {
     pub reference_width: usize,
     /// How much a talker's mask may take from their beamformer's output: from 0, as in the papers, to 1.
     pub post_filter: f32,
+    /// How many times, outside training, each voice drives a longer WPE and a new beamformer. The default
+    /// is once for one talker, and never for several, whom the post-filter keeps further apart.
+    pub refinements: Option<usize>,
 }
 
 impl Default for ArrayConfig {
@@ -43,6 +47,7 @@ impl Default for ArrayConfig {
             wpe: WpeConfig::default(),
             reference_width: 16,
             post_filter: 0.7,
+            refinements: None,
         }
     }
 }
@@ -135,8 +140,12 @@ impl ArrayConfig {
             ("reference_width", self.reference_width, MAX_WIDTH),
             ("wpe.delay", self.wpe.delay, MAX_WPE_FRAMES),
         ])?;
-        let wanted = format!("from 0 to {MAX_WPE_FRAMES}");
-        require(self.wpe.taps <= MAX_WPE_FRAMES, "wpe.taps", self.wpe.taps, &wanted)?;
+        for (name, count, most) in [
+            ("wpe.taps", self.wpe.taps, MAX_WPE_FRAMES),
+            ("refinements", self.refinements(), MAX_REFINEMENTS),
+        ] {
+            require(count <= most, name, count, &format!("from 0 to {most}"))?;
+        }
         let ([window, hop], rate) = (self.framing(features.rate), features.rate);
         let wanted =
             format!("a time of {} to {} samples at {rate} Hz", WINDOW_SAMPLES.start(), WINDOW_SAMPLES.end());
@@ -149,6 +158,10 @@ impl ArrayConfig {
         self.masks.check().map_err(|problem| format!("masks.{problem}"))?;
         let problem = "masks learn only through features of kind log-mel with no deltas; choose those";
         features.is_differentiable().then_some(()).ok_or_else(|| problem.into())
+    }
+
+    pub(super) fn refinements(&self) -> usize {
+        self.refinements.unwrap_or(usize::from(self.talkers == 1))
     }
 
     /// The samples of the window, which are even, and of the hop.

@@ -1,5 +1,7 @@
 //! DNN-WPE (Kinoshita et al. 2017; Subramanian et al. 2019), under the names of ESPnet's `DNN_WPE`.
 
+use std::ops::Range;
+
 use burn::prelude::*;
 use otolith_array::Wpe;
 use otolith_nn::{Error, Spectra, Weights, from_rows};
@@ -13,8 +15,8 @@ use super::masks::{MaskNetwork, Source, mean_of_microphones, softened};
 const LEAST_POWER: f32 = 1e-10;
 /// With fewer frames than this for each of its coefficients, a filter predicts the speech itself.
 const FRAMES_PER_COEFFICIENT: usize = 4;
-/// The bins that a thread takes at a time, outside training.
-const BAND: usize = 64;
+/// The bins that a thread takes at a time.
+const BAND: usize = 32;
 
 pub(super) struct Dereverberator {
     /// `None` if it is blind.
@@ -45,23 +47,34 @@ impl Dereverberator {
     }
 
     fn apply(&self, spectra: &Spectra, power: Tensor<2>) -> Spectra {
-        let [microphones, frames, bins] = spectra.dims();
-        let taps = self.config.taps.min(frames / (FRAMES_PER_COEFFICIENT * microphones));
-        let wpe = Wpe { taps, delay: self.config.delay };
-        if taps == 0 {
-            return spectra.clone();
-        }
+        let WpeConfig { taps, delay, .. } = self.config;
+        let Some(wpe) = affordable(Wpe { taps, delay }, spectra) else { return spectra.clone() };
         // The first frames lack some of the past that would predict them.
-        let counted: Vec<_> = (1..=frames).map(|frame| f32::from(frame >= wpe.delay + taps)).collect();
+        let counted: Vec<_> =
+            (1..=power.dims()[0]).map(|frame| f32::from(frame >= delay + wpe.taps)).collect();
         let weights = from_rows([&counted[..]], 1, &power.device()) / (power + LEAST_POWER);
         if weights.is_tracked() {
             return wpe.apply_weighted(spectra, weights);
         }
-        let bands = (0..bins).into_par_iter().step_by(BAND).map(|first| {
-            let count = BAND.min(bins - first);
-            let own = spectra.with_parts(spectra.parts().narrow(3, first, count));
-            wpe.apply_weighted(&own, weights.clone().narrow(1, first, count)).parts()
-        });
-        spectra.with_parts(Tensor::cat(bands.collect(), 3))
+        in_bands(spectra, |own, bins| {
+            wpe.apply_weighted(own, weights.clone().narrow(1, bins.start, bins.len()))
+        })
     }
+}
+
+/// The same with no more taps than a clip has frames for, if that leaves any.
+pub(super) fn affordable(wpe: Wpe, spectra: &Spectra) -> Option<Wpe> {
+    let [microphones, frames, _] = spectra.dims();
+    let taps = wpe.taps.min(frames / (FRAMES_PER_COEFFICIENT * microphones));
+    (taps > 0).then_some(Wpe { taps, ..wpe })
+}
+
+/// Shares bands of bins out among the threads, for work that needs no gradient.
+pub(super) fn in_bands(spectra: &Spectra, f: impl Fn(&Spectra, Range<usize>) -> Spectra + Sync) -> Spectra {
+    let bins = spectra.dims()[2];
+    let bands = (0..bins).into_par_iter().step_by(BAND).map(|first| {
+        let own = first..bins.min(first + BAND);
+        f(&spectra.with_parts(spectra.parts().narrow(3, first, own.len())), own).parts()
+    });
+    spectra.with_parts(Tensor::cat(bands.collect(), 3))
 }

@@ -9,6 +9,7 @@ mod cues;
 mod dereverberator;
 mod masks;
 mod reference;
+mod refiner;
 mod trunk;
 
 use burn::prelude::*;
@@ -16,11 +17,12 @@ use otolith_array::{FrontEnd, Mask, Stream};
 use otolith_audio::Stft;
 use otolith_nn::{Error, Form, HostMatrix, Weights};
 
-use self::beamformer::Beamformer;
+use self::beamformer::{Beam, Beamformer};
 use self::clip::Clip;
 pub use self::config::{ArrayConfig, BlstmMasks, Inputs, MaskConfig, TransformerMasks, WpeConfig};
 use self::cues::Cues;
 use self::dereverberator::Dereverberator;
+use self::refiner::Refiner;
 
 /// The talkers are taken to keep their places for this long.
 const BLOCK_SECONDS: f64 = 20.0;
@@ -30,6 +32,7 @@ pub struct ArrayNetwork {
     stft: Stft,
     dereverberator: Option<Dereverberator>,
     beamformer: Beamformer,
+    refiner: Option<Refiner>,
     config: ArrayConfig,
     form: Form,
     rate: u32,
@@ -42,6 +45,7 @@ pub struct Voice {
     pub samples: Tensor<2>,
     /// `[frames, bins]`: the talker's share of each point.
     pub mask: Tensor<2>,
+    reference: Option<Tensor<1>>,
 }
 
 impl ArrayNetwork {
@@ -56,6 +60,8 @@ impl ArrayNetwork {
         Ok(Self {
             dereverberator: (config.wpe.taps > 0).then(dereverberator).transpose()?,
             beamformer: Beamformer::load(weights.at("beamformer"), config, stft.bins())?,
+            refiner: (config.refinements() > 0)
+                .then(|| Refiner::new(rate, config.refinements(), weights.form())),
             config: config.clone(),
             form: weights.form().clone(),
             stft,
@@ -71,10 +77,12 @@ impl ArrayNetwork {
             dereverberator.forward(&mut clips);
         }
         let voices = clips.iter().zip(self.beamformer.forward(&clips)).map(|(clip, beams)| {
-            beams
-                .into_iter()
-                .map(|(beam, mask)| Voice { samples: clip.waveform(&self.stft, &beam), mask })
-                .collect()
+            let voice = |Beam { spectra, mask, reference }| Voice {
+                samples: clip.waveform(&self.stft, &spectra),
+                mask,
+                reference,
+            };
+            beams.into_iter().map(voice).collect()
         });
         voices.collect()
     }
@@ -103,10 +111,15 @@ impl FrontEnd for ArrayNetwork {
 
     fn separate(&self, channels: &[&[f32]]) -> Vec<Stream> {
         let (frames, bins, hop) = (self.stft.frames(channels[0].len()), self.stft.bins(), self.stft.hop());
-        let streams = self.forward(&[channels]).remove(0).into_iter().map(|Voice { samples, mask }| Stream {
-            samples: HostMatrix::new(samples).values().into(),
-            mask: Some(Mask { shares: HostMatrix::new(mask).values()[..frames * bins].into(), bins, hop }),
-        });
+        let streams =
+            self.forward(&[channels]).remove(0).into_iter().map(|Voice { samples, mask, reference }| {
+                let mut samples = HostMatrix::new(samples);
+                if let (Some(refiner), Some(reference)) = (&self.refiner, reference) {
+                    samples = HostMatrix::new(refiner.refine(channels, samples.values(), &reference));
+                }
+                let shares = HostMatrix::new(mask).values()[..frames * bins].into();
+                Stream { samples: samples.values().into(), mask: Some(Mask { shares, bins, hop }) }
+            });
         streams.collect()
     }
 }
