@@ -8,6 +8,8 @@ use rayon::prelude::*;
 
 use crate::analyze;
 
+/// A frame is four hops. It must hold a room's early reflections, or one talker would seem to be in many places.
+pub(crate) const HOP_SECONDS: f64 = 0.016;
 /// The bins of a band.
 pub(crate) const BINS: usize = Directions::BINS;
 /// Where speech is strong and a small array can tell directions apart, in hertz.

@@ -17,6 +17,7 @@
 
 mod bands;
 mod blind;
+mod convolutional;
 mod enhancer;
 mod front_end;
 mod mvdr;
@@ -26,6 +27,7 @@ mod transform;
 mod wpe;
 
 pub use blind::{Blind, Method};
+pub use convolutional::refine;
 pub use enhancer::{Enhanced, Enhancer};
 pub use front_end::{FrontEnd, MICROPHONES, Mask, Stream};
 pub use mvdr::Mvdr;

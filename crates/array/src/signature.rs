@@ -31,6 +31,8 @@ pub(crate) struct Signature {
     /// `[band][2, channels, channels]`: the surroundings' inverse times the covariance, less its trace.
     terms: Vec<[f64; BINS]>,
     channels: usize,
+    /// Its product with itself.
+    square: f64,
 }
 
 impl Signature {
@@ -49,19 +51,19 @@ impl Signature {
                 terms[term].iter_mut().zip(trace).for_each(|(term, trace)| *term -= trace / channels as f64);
             }
         }
-        Self { terms, channels }
+        let unmeasured = Self { terms, channels, square: 0.0 };
+        Self { square: unmeasured.product(&unmeasured), ..unmeasured }
     }
 
     /// From 0 for a sound that is like its surroundings to 1 for a point source with no echo.
     pub fn focus(&self) -> f32 {
         let bins = self.terms.len() / (2 * self.channels * self.channels) * BINS;
-        (self.product(self) / bins as f64 / (1.0 - 1.0 / self.channels as f64)) as f32
+        (self.square / bins as f64 / (1.0 - 1.0 / self.channels as f64)) as f32
     }
 
     /// A cosine: near 1 for one place, and about 0 or less for two.
     pub fn likeness(&self, other: &Self) -> f32 {
-        (self.product(other) / (self.product(self) * other.product(other)).max(f64::MIN_POSITIVE).sqrt())
-            as f32
+        (self.product(other) / (self.square * other.square).max(f64::MIN_POSITIVE).sqrt()) as f32
     }
 
     /// The sum over the bins of the trace of the matrix product.

@@ -4,10 +4,9 @@ use otolith_nn::Matrices;
 use rayon::prelude::*;
 
 use crate::Stream;
-use crate::bands::{Bands, power, zip};
+use crate::bands::{Bands, HOP_SECONDS, power, zip};
 use crate::signature::{Signature, Surroundings, place};
 
-const HOP_SECONDS: f64 = 0.016;
 /// A voice that is less like every known talker than this takes a label that is still free.
 const NEW_TALKER: f64 = 0.25;
 /// The most that earlier blocks count for, in points of speech for each bin, so that a talker can move.

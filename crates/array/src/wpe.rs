@@ -21,12 +21,17 @@ pub struct Wpe {
 }
 
 impl Wpe {
-    /// As many taps as give at most so many `predictors` over all channels. A short clip gets fewer, or `None`,
-    /// since filters with few frames to fit would predict the speech too.
-    pub(crate) fn for_size(spectra: &Spectra, predictors: usize, delay: usize) -> Option<Self> {
+    /// As many taps as give at most so many `predictors` over all channels, if they are [affordable](Self::affordable).
+    pub(crate) fn at_most(predictors: usize, delay: usize, spectra: &Spectra) -> Option<Self> {
+        Self { taps: (predictors / spectra.dims()[0]).min(MOST_TAPS), delay }.affordable(spectra)
+    }
+
+    /// The same with no more taps than a clip has frames for, if that leaves any. Filters with few frames to
+    /// fit would predict the speech too.
+    pub fn affordable(self, spectra: &Spectra) -> Option<Self> {
         let [channels, frames, _] = spectra.dims();
-        let taps = (predictors.min(frames / FRAMES_PER_PREDICTOR) / channels).min(MOST_TAPS);
-        (taps > 0).then_some(Self { taps, delay })
+        let taps = self.taps.min(frames / (FRAMES_PER_PREDICTOR * channels));
+        (taps > 0).then_some(Self { taps, ..self })
     }
 
     /// One step, given the dry speech's `[frames, bins]` power. Gradients reach both inputs. A frame of

@@ -46,7 +46,7 @@ fn otolith(args: &str, status: i32) -> String {
 fn wrong_calls_exit_with_2_and_name_the_remedy() {
     let cases = [
         ("transcribe", "<INPUT>"),
-        ("transcribe a.wav --format doc", "txt, json, srt, vtt, ctm, kaldi"),
+        ("transcribe a.wav --format doc", "txt, json, srt, vtt, ctm, rttm, kaldi"),
         ("transcribe a.wav --precision int4", "int8, bf16, f32"),
         ("transcribe a.wav --threads 0", "--threads"),
         ("transcribe a.wav --beam 0", "--beam"),

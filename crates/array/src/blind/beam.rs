@@ -1,27 +1,16 @@
 //! From a class's masks to its voice.
-//!
-//! A plain MVDR beam gives the talker's power. That drives WPE far better than the mixture's power does, and
-//! weights a second MVDR toward the moments when the talker is quiet. Together these are a convolutional
-//! beamformer in factored form (Nakatani and Kinoshita 2019; Boeddeker et al. 2020).
 
 use burn::prelude::*;
 use otolith_nn::{Matrices, Spectra};
 use rayon::prelude::*;
 
 use super::mixture::{Band, Mixture};
-use crate::bands::{BINS, Points, map, power, tensor, zip};
-use crate::{Mvdr, Wpe};
+use crate::Mvdr;
+use crate::bands::{map, power, tensor, zip};
+use crate::convolutional::{LEAST_NOISE, PREDICTORS, beamform, dry};
 
-/// The earlier values, over all microphones, that predict a point.
-const PREDICTORS: usize = 64;
-/// In frames. Sound that arrives sooner than this helps a recogniser, and stays.
-const DELAY: usize = 2;
-/// The least power that a point is weighted by, as a share of its bin's mean.
-const POWER_FLOOR: f32 = 3e-3;
 /// The least share of a beam's power that is taken for the talker's.
 const MASK_FLOOR: f32 = 0.2;
-/// Every point counts a little as noise, so that there always is some.
-const LEAST_NOISE: f32 = 1e-3;
 
 /// A class's beamformers in a mixture's bands, and its best reference microphone.
 pub(super) struct Aim {
@@ -56,15 +45,7 @@ pub(super) fn extract(wet: Option<&Spectra>, band: &Band, class: usize, referenc
     let rough = Mvdr::new(&target, &noise).apply(&band.spectra, reference.clone());
     let power = zip(&power(&rough), shares, |power, share| power * share.max(MASK_FLOOR));
     let spectra = wet.map_or_else(|| band.spectra.clone(), |wet| dry(wet, &power, PREDICTORS));
-    let noise = zip(&weights(&power), shares, |weight, share| weight * (1.0 + LEAST_NOISE - share));
-    let [target, noise] = [shares.into(), noise].map(|weights| spectra.covariance(&[0], tensor(weights)));
-    Mvdr::new(&target, &noise).apply(&spectra, reference.clone())
-}
-
-/// One step of WPE, for a sound of this power.
-pub(super) fn dry(wet: &Spectra, power: &Points, predictors: usize) -> Spectra {
-    let wpe = Wpe::for_size(wet, predictors, DELAY);
-    wpe.map_or_else(|| wet.clone(), |wpe| wpe.apply_weighted(wet, tensor(weights(power))))
+    beamform(&spectra, &power, shares, reference)
 }
 
 /// Those of a class, and of all else.
@@ -72,17 +53,4 @@ fn covariances(band: &Band, class: usize) -> [Matrices; 2] {
     let shares = band.shares(class);
     [shares.into(), map(shares, |share| 1.0 + LEAST_NOISE - share)]
         .map(|mask| band.spectra.covariance(&[0], tensor(mask)))
-}
-
-/// One over the power around each point, where a bin's mean power is about 1.
-fn weights(power: &Points) -> Vec<[f32; BINS]> {
-    let sum = |frames: &Points| {
-        frames.iter().fold([0.0; BINS], |sums, frame| std::array::from_fn(|bin| sums[bin] + frame[bin]))
-    };
-    let means = sum(power).map(|total| total / power.len() as f32 + 1e-30);
-    let weigh = |frame: usize| {
-        let near = sum(&power[frame.saturating_sub(1)..power.len().min(frame + 2)]);
-        std::array::from_fn(|bin| (near[bin] / 3.0 / means[bin] + POWER_FLOOR).recip())
-    };
-    (0..power.len()).map(weigh).collect()
 }

@@ -161,3 +161,43 @@ fn clips_that_are_too_short_to_learn_from_are_kept() {
     }
     assert_eq!(energy(&enhance(&vec![vec![0.0; 2 * SECOND]; 3], 2).concat()), 0.0);
 }
+
+#[test]
+fn one_stream_keeps_every_turn_of_six_people_however_quiet() {
+    let turns = ["austen-0880", "cards-5", "austen-0930", "cards-2", "cards-3", "cards-4"].into_iter();
+    let turns = turns.zip([1.0, 1.0, 0.2, 1.0, 0.5, 1.0]).zip(0..).map(|((name, gain), turn)| {
+        let sound: Vec<_> = speech(&[name]).into_iter().map(|sample| gain * sample).collect();
+        placed(&sound, 3.8 * f64::from(turn), 23)
+    });
+    let turns: Vec<_> = turns.collect();
+    let channels = record(&turns.iter().map(Vec::as_slice).collect::<Vec<_>>(), 4);
+    let heard = enhance(&channels, 1).remove(0);
+    for (turn, said) in turns.iter().enumerate() {
+        let span = turn * 38 * SECOND / 10..(turn + 1) * 38 * SECOND / 10;
+        let [before, after] =
+            [&channels[0], &heard].map(|own| ratio(&own[span.clone()], &said[span.clone()]));
+        assert!(after > before - 1.0, "turn {turn}: {after} dB, from {before}");
+    }
+}
+
+#[test]
+fn two_microphones_in_noise_give_each_turn_to_one_stream() {
+    let [first, second] =
+        [("austen-0930", 0.2), ("cards-5", 4.5)].map(|(name, at)| placed(&speech(&[name]), at, 9));
+    let mut noise = vec![0.0; 9 * SECOND];
+    add_white_noise(&mut noise, 3e-5, &mut fastrand::Rng::with_seed(0));
+    let streams = enhance(&record(&[&first, &second, &noise], 2), 2);
+    for (talker, turn) in [0..4 * SECOND, 5 * SECOND..8 * SECOND].into_iter().enumerate() {
+        let [own, other] = [talker, 1 - talker].map(|stream| energy(&streams[stream][turn.clone()]));
+        assert!(other < 1e-3 * own, "turn {talker}: {other} beside {own}");
+    }
+}
+
+#[test]
+fn dereverberation_keeps_both_sides_of_a_call() {
+    let sides = [("austen-0930", 0.0), ("cards-5", 4.0)].map(|(name, at)| placed(&speech(&[name]), at, 8));
+    let heard = run(Blind::new(RATE, 1, Method::Wpe), &sides, SECOND).remove(0);
+    for (side, half) in sides.iter().zip(heard.chunks(4 * SECOND)) {
+        assert!(energy(half) > 0.1 * energy(side), "{} of {}", energy(half), energy(side));
+    }
+}

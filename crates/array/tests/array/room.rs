@@ -4,7 +4,8 @@ use otolith_audio::augment::{Convolver, Shoebox, add_white_noise, energy};
 
 pub const RATE: u32 = 16_000;
 pub const SECOND: usize = RATE as usize;
-const SEATS: [[f64; 3]; 3] = [[1.4, 1.5, 1.4], [4.4, 1.9, 1.6], [2.6, 4.1, 1.3]];
+const SEATS: [[f64; 3]; 6] =
+    [[1.4, 1.5, 1.4], [4.4, 1.9, 1.6], [2.6, 4.1, 1.3], [4.6, 3.7, 1.5], [3.2, 0.7, 1.2], [1.1, 3.0, 1.6]];
 
 /// Some samples one after another, with a mean square of 1e-3.
 pub fn speech(names: &[&str]) -> Vec<f32> {

@@ -108,7 +108,7 @@ impl Directions {
 
     /// One step of expectation-maximisation, on `[classes, frames]` of each argument.
     ///
-    /// From each class's `shares` of the points it finds their [`distances`](Self::distances), which start as 1,
+    /// From each class's `shares` of the points it finds their `distances` from the class, which start as 1,
     /// and from those and the `priors` their new shares.
     pub fn refine(
         &self,
@@ -128,7 +128,7 @@ impl Directions {
 
     /// Fits a shape `B = sum_t weight_t z_t z_t^H`, of determinant 1, to each class, and writes every point's
     /// `z^H B^-1 z`. Weights and distances are `[classes, frames]`.
-    pub fn distances(&self, cpu: Cpu, weights: &[[f32; LANES]], distances: &mut [[f32; LANES]]) {
+    fn distances(&self, cpu: Cpu, weights: &[[f32; LANES]], distances: &mut [[f32; LANES]]) {
         let (frames, terms) = (self.frames, self.channels * self.channels);
         let mut shapes = vec![Lanes::default(); weights.len() / frames * terms];
         let mut products = vec![[Lanes::default(); BLOCK]; terms];

@@ -13,8 +13,6 @@ use super::masks::{MaskNetwork, Source, mean_of_microphones, softened};
 
 /// ESPnet's floor under the dry speech's power.
 const LEAST_POWER: f32 = 1e-10;
-/// With fewer frames than this for each of its coefficients, a filter predicts the speech itself.
-const FRAMES_PER_COEFFICIENT: usize = 4;
 /// The bins that a thread takes at a time.
 const BAND: usize = 32;
 
@@ -48,7 +46,7 @@ impl Dereverberator {
 
     fn apply(&self, spectra: &Spectra, power: Tensor<2>) -> Spectra {
         let WpeConfig { taps, delay, .. } = self.config;
-        let Some(wpe) = affordable(Wpe { taps, delay }, spectra) else { return spectra.clone() };
+        let Some(wpe) = (Wpe { taps, delay }).affordable(spectra) else { return spectra.clone() };
         // The first frames lack some of the past that would predict them.
         let counted: Vec<_> =
             (1..=power.dims()[0]).map(|frame| f32::from(frame >= delay + wpe.taps)).collect();
@@ -62,15 +60,8 @@ impl Dereverberator {
     }
 }
 
-/// The same with no more taps than a clip has frames for, if that leaves any.
-pub(super) fn affordable(wpe: Wpe, spectra: &Spectra) -> Option<Wpe> {
-    let [microphones, frames, _] = spectra.dims();
-    let taps = wpe.taps.min(frames / (FRAMES_PER_COEFFICIENT * microphones));
-    (taps > 0).then_some(Wpe { taps, ..wpe })
-}
-
 /// Shares bands of bins out among the threads, for work that needs no gradient.
-pub(super) fn in_bands(spectra: &Spectra, f: impl Fn(&Spectra, Range<usize>) -> Spectra + Sync) -> Spectra {
+fn in_bands(spectra: &Spectra, f: impl Fn(&Spectra, Range<usize>) -> Spectra + Sync) -> Spectra {
     let bins = spectra.dims()[2];
     let bands = (0..bins).into_par_iter().step_by(BAND).map(|first| {
         let own = first..bins.min(first + BAND);

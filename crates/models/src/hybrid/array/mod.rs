@@ -9,11 +9,10 @@ mod cues;
 mod dereverberator;
 mod masks;
 mod reference;
-mod refiner;
 mod trunk;
 
 use burn::prelude::*;
-use otolith_array::{FrontEnd, Mask, Stream};
+use otolith_array::{FrontEnd, Mask, Stream, refine};
 use otolith_audio::Stft;
 use otolith_nn::{Error, Form, HostMatrix, Weights};
 
@@ -22,7 +21,6 @@ use self::clip::Clip;
 pub use self::config::{ArrayConfig, BlstmMasks, Inputs, MaskConfig, TransformerMasks, WpeConfig};
 use self::cues::Cues;
 use self::dereverberator::Dereverberator;
-use self::refiner::Refiner;
 
 /// The talkers are taken to keep their places for this long.
 const BLOCK_SECONDS: f64 = 20.0;
@@ -32,7 +30,6 @@ pub struct ArrayNetwork {
     stft: Stft,
     dereverberator: Option<Dereverberator>,
     beamformer: Beamformer,
-    refiner: Option<Refiner>,
     config: ArrayConfig,
     form: Form,
     rate: u32,
@@ -60,8 +57,6 @@ impl ArrayNetwork {
         Ok(Self {
             dereverberator: (config.wpe.taps > 0).then(dereverberator).transpose()?,
             beamformer: Beamformer::load(weights.at("beamformer"), config, stft.bins())?,
-            refiner: (config.refinements() > 0)
-                .then(|| Refiner::new(rate, config.refinements(), weights.form())),
             config: config.clone(),
             form: weights.form().clone(),
             stft,
@@ -113,12 +108,14 @@ impl FrontEnd for ArrayNetwork {
         let (frames, bins, hop) = (self.stft.frames(channels[0].len()), self.stft.bins(), self.stft.hop());
         let streams =
             self.forward(&[channels]).remove(0).into_iter().map(|Voice { samples, mask, reference }| {
-                let mut samples = HostMatrix::new(samples);
-                if let (Some(refiner), Some(reference)) = (&self.refiner, reference) {
-                    samples = HostMatrix::new(refiner.refine(channels, samples.values(), &reference));
+                let mut samples = HostMatrix::new(samples).values().to_vec();
+                // This pass has nothing to learn, and would cost too much in training.
+                if let (passes @ 1.., Some(reference)) = (self.config.refinements(), reference) {
+                    samples =
+                        refine(self.rate, channels, &samples, &reference.to_device(&Device::flex()), passes);
                 }
                 let shares = HostMatrix::new(mask).values()[..frames * bins].into();
-                Stream { samples: samples.values().into(), mask: Some(Mask { shares, bins, hop }) }
+                Stream { samples, mask: Some(Mask { shares, bins, hop }) }
             });
         streams.collect()
     }
