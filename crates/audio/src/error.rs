@@ -6,6 +6,8 @@ use std::path::Path;
 
 use symphonia::core::errors::Error as SymphoniaError;
 
+use crate::limits::MAX_AMPLITUDE;
+
 /// Why a recording could not be read, or not all of it.
 ///
 /// In every variant `name` is the path, or the name given to a reader. `convert` is a shell
@@ -32,6 +34,12 @@ pub enum Error {
     /// The input breaks the rules of its format. Whatever could be decoded was delivered.
     #[error("{name} is damaged: {detail}; copy it again, or try: {convert}")]
     Damaged { name: String, detail: String, convert: String },
+    /// Samples are too large to compute with, from `first` seconds on. They were delivered as 0.
+    #[error(
+        "{name} has samples beyond {MAX_AMPLITUDE:e}, first at {first:.2} s, which became silence; \
+         write it again with samples from -1 to 1"
+    )]
+    TooLoud { name: String, first: f64 },
     /// The sample rate or the number of channels is outside the limits.
     #[error("{name}: a {quantity} of {value} is outside the limits; use {min} to {max}")]
     OverLimit { name: String, quantity: &'static str, value: u64, min: u64, max: u64 },
@@ -57,6 +65,7 @@ pub(crate) enum Fault {
     Unsupported(String),
     CutOff { readable: f64, expected: Option<f64> },
     Damaged(String),
+    TooLoud { first: f64 },
     OverLimit { quantity: &'static str, value: u64, min: u64, max: u64 },
     NoSuchChannel { index: usize, channels: usize },
 }
@@ -125,6 +134,7 @@ impl Label {
             Fault::Unsupported(format) => Error::Unsupported { name, format, convert },
             Fault::CutOff { readable, expected } => Error::CutOff { name, readable, expected },
             Fault::Damaged(detail) => Error::Damaged { name, detail, convert },
+            Fault::TooLoud { first } => Error::TooLoud { name, first },
             Fault::OverLimit { quantity, value, min, max } => {
                 Error::OverLimit { name, quantity, value, min, max }
             }

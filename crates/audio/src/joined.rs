@@ -7,9 +7,6 @@ use crate::error::{Error, Fault, Label};
 use crate::limits::check_channels;
 use crate::{AudioStream, Block, Channels};
 
-/// How much earlier than the others a file may end, in seconds. Silence makes up the difference.
-const MAX_SHORTFALL: f64 = 0.5;
-
 /// One or more [`AudioStream`]s side by side, with the same methods as one.
 pub struct JoinedStream(Inner);
 
@@ -24,7 +21,8 @@ struct Several {
     downmix: Option<Downmix>,
     /// The sample that the next block starts at.
     position: u64,
-    is_over: bool,
+    /// The first thing that went wrong with a file. It waits here until the others have been delivered.
+    error: Option<Error>,
 }
 
 struct Member {
@@ -37,6 +35,9 @@ struct Member {
 }
 
 impl JoinedStream {
+    /// How many seconds before the others a file may end, and not count as cut off.
+    pub const MAX_SHORTFALL: f64 = 0.5;
+
     /// Opens files whose channels, in order, are those of one recording, to be delivered at `rate` hertz.
     ///
     /// # Errors
@@ -72,7 +73,7 @@ impl JoinedStream {
             rate,
             downmix: (channels == Channels::Mix).then(|| Downmix::new(rate, total)),
             position: 0,
-            is_over: false,
+            error: None,
         })))
     }
 
@@ -133,12 +134,26 @@ impl JoinedStream {
     ///
     /// # Errors
     ///
-    /// As there. A file that ends over half a second before another counts as cut off.
+    /// As there. Silence stands in for a file that fails or [ends early](Self::MAX_SHORTFALL), and its error
+    /// comes after the end of the others.
     pub fn next_block(&mut self) -> Result<Option<Vec<Vec<f32>>>, Error> {
         match &mut self.0 {
             Inner::One(stream) => stream.next_block(),
-            Inner::Several(several) if several.is_over => Ok(None),
-            Inner::Several(several) => several.next_block().inspect_err(|_| several.is_over = true),
+            Inner::Several(several) => {
+                several.next_block().map_or_else(|| self.stop().map(|()| None), |block| Ok(Some(block)))
+            }
+        }
+    }
+
+    /// Call when the rest is not wanted.
+    ///
+    /// # Errors
+    ///
+    /// If silence has stood in for a file.
+    pub fn stop(&mut self) -> Result<(), Error> {
+        match &mut self.0 {
+            Inner::One(_) => Ok(()),
+            Inner::Several(several) => several.error.take().map_or(Ok(()), Err),
         }
     }
 
@@ -170,27 +185,31 @@ impl Several {
         Ok(())
     }
 
-    fn next_block(&mut self) -> Result<Option<Block>, Error> {
+    fn next_block(&mut self) -> Option<Block> {
         for member in self.members.iter_mut().filter(|member| member.waiting[0].is_empty()) {
-            match member.stream.next_block()? {
+            let block = member.stream.next_block().unwrap_or_else(|error| {
+                self.error.get_or_insert(error);
+                None
+            });
+            match block {
                 Some(block) => member.waiting = block,
                 None => member.end = member.end.or(Some(self.position)),
             }
         }
         let lengths = self.members.iter().map(|member| member.waiting[0].len());
-        let Some(length) = lengths.filter(|&length| length > 0).min() else { return Ok(None) };
+        let length = lengths.filter(|&length| length > 0).min()?;
         self.position += length as u64;
-        self.check_ends()?;
+        self.error = self.error.take().or_else(|| self.check_ends().err());
 
         let take = |samples: &mut Vec<f32>| match samples.is_empty() {
             true => vec![0.0; length],
             false => samples.drain(..length).collect(),
         };
         let block: Block = self.members.iter_mut().flat_map(|member| &mut member.waiting).map(take).collect();
-        Ok(Some(match &mut self.downmix {
+        Some(match &mut self.downmix {
             Some(downmix) => vec![downmix.mix(&block)],
             None => block,
-        }))
+        })
     }
 
     fn check_ends(&self) -> Result<(), Error> {
@@ -199,7 +218,7 @@ impl Several {
             let Some(end) = member.end.map(seconds) else { continue };
             // After a skip, only the header says where it ended.
             let readable = member.stream.duration().map_or(end, |claimed| claimed.min(end));
-            if seconds(self.position) - readable > MAX_SHORTFALL {
+            if seconds(self.position) - readable > JoinedStream::MAX_SHORTFALL {
                 let expected = self.members.iter().filter_map(|other| other.stream.duration());
                 let expected = expected.reduce(f64::max).filter(|&longest| longest > readable);
                 return Err(member.label.error(Fault::CutOff { readable, expected }));

@@ -11,7 +11,7 @@ pub const SAMPLE_RATES: RangeInclusive<u32> = 1_000..=768_000;
 pub const MAX_CHANNELS: usize = 256;
 
 /// Beyond this size, a sample could overflow sums and squares further down the chain.
-const MAX_AMPLITUDE: f32 = 1e12;
+pub(crate) const MAX_AMPLITUDE: f32 = 1e12;
 
 pub(crate) fn check_rate(rate: u64) -> Result<u32, Fault> {
     let (min, max) = SAMPLE_RATES.into_inner();
@@ -29,4 +29,9 @@ fn check(quantity: &'static str, value: u64, min: u64, max: u64) -> Result<u64, 
 /// Replaces NaN, infinite and absurdly large samples with 0.
 pub(crate) fn sanitize(sample: f32) -> f32 {
     if sample.abs() <= MAX_AMPLITUDE { sample } else { 0.0 }
+}
+
+/// Whether [`sanitize`] loses a value. NaN and infinity hold none.
+pub(crate) fn is_too_large(sample: f32) -> bool {
+    sample.is_finite() && sample.abs() > MAX_AMPLITUDE
 }

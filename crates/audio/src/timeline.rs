@@ -7,7 +7,7 @@ use crate::container::{self, Packet, Track};
 use crate::downmix::Downmix;
 use crate::error::{Fault, contain_panic};
 use crate::input::Input;
-use crate::limits::sanitize;
+use crate::limits::{is_too_large, sanitize};
 
 const BLOCKS_PER_SECOND: u32 = 4;
 /// A timestamp that jumps further than this many seconds is taken to be wrong, and ignored.
@@ -32,6 +32,8 @@ pub(crate) struct Timeline {
     clock_error: i64,
     off_rate_packets: u32,
     damage: Option<Damage>,
+    /// The first frame with a sample that was too large to keep.
+    too_loud: Option<u64>,
     /// Set once the packets have run out. The error waits here until the audio has been delivered.
     outcome: Option<Result<(), Fault>>,
 }
@@ -66,6 +68,7 @@ impl Timeline {
             clock_error: 0,
             off_rate_packets: 0,
             damage: None,
+            too_loud: None,
             outcome: None,
         })
     }
@@ -138,7 +141,10 @@ impl Timeline {
                 // A mono stretch of a stereo stream plays on both sides.
                 let source = &self.decoded[channel % self.decoded.len()];
                 let offset = (self.position - self.decoded_start) as usize;
-                samples.extend(source[offset..][..frames].iter().copied().map(sanitize));
+                let source = source[offset..][..frames].iter().copied();
+                samples.extend(source.clone().map(sanitize));
+                let too_loud = (self.position()..).zip(source).find(|(_, sample)| is_too_large(*sample));
+                self.too_loud = self.too_loud.into_iter().chain(too_loud.map(|(frame, _)| frame)).min();
             }
         }
         self.position += frames as i64;
@@ -230,7 +236,9 @@ impl Timeline {
     }
 
     fn damage_report(&self) -> Result<(), Fault> {
-        let Some(Damage { first_frame, frames }) = self.damage else { return Ok(()) };
+        let Some(Damage { first_frame, frames }) = self.damage else {
+            return self.too_loud.map_or(Ok(()), |frame| Err(Fault::TooLoud { first: self.seconds(frame) }));
+        };
         Err(Fault::damaged(format!(
             "{:.2} s could not be decoded and became silence, first at {:.2} s",
             self.seconds(frames),

@@ -44,8 +44,7 @@ impl AudioFormat {
         }
     }
 
-    /// The most channels that a file can have.
-    pub fn max_channels(self) -> usize {
+    fn max_channels(self) -> usize {
         match self {
             Self::Wav => MAX_CHANNELS,
             Self::Flac => flacenc::constant::MAX_CHANNELS,
@@ -80,7 +79,7 @@ impl AudioSpec {
     pub fn check(&self) -> io::Result<()> {
         let Self { format, rate, channels } = *self;
         let name = format.extension().to_uppercase();
-        let remedy = if format == AudioFormat::Flac { "; write a .wav file instead" } else { "" };
+        let remedy = if format == AudioFormat::Flac { "; use --format wav" } else { "" };
         let (min_rate, max_rate) = (*SAMPLE_RATES.start(), format.max_rate());
         let problem = if !(1..=format.max_channels()).contains(&channels) {
             format!("{name} holds 1 to {} channels, not {channels}{remedy}", format.max_channels())

@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 use otolith::enhance::{AudioFormat, Enhancer, Event, Method, Options};
-use otolith::input::{self, Recording};
+use otolith::input;
 
 use crate::choice::one_of;
-use crate::console;
 use crate::protected::Protected;
 use crate::transcribe::print_failure;
 use crate::transcribe::progress::{self, Progress};
+use crate::{arrays, console};
 use output::{Output, Target};
 
 const METHODS: [(&str, Method); 3] = [("wpe", Method::Wpe), ("mvdr", Method::Mvdr), ("auto", Method::Auto)];
@@ -68,10 +68,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let Args { inputs, output, format, speakers, method, model, plot, allow_commands, quiet } = args;
     let target = Target::new(output, format)?;
-    let options = Options { speakers, method, model, plot, scratch: Some(target.parent()?) };
+    let (format, scratch) = (Some(target.format), Some(target.parent()?));
+    let options = Options { speakers, method, model, format, plot, scratch };
     let enhancer = Enhancer::with_status(options, progress::loading(quiet))?;
 
-    let found = collect_arrays(&inputs, allow_commands, quiet);
+    let found = arrays::collect(&inputs, allow_commands, quiet);
     let total = found.len();
     let report = |found: Result<_, input::Error>| found.inspect_err(|error| console::print_error(error)).ok();
     let recordings: Vec<_> = found.into_iter().filter_map(report).collect();
@@ -86,8 +87,14 @@ pub fn run(args: Args) -> Result<()> {
                 progress.advance(seconds);
                 return Ok(());
             }
+            Event::Note { recording, message } => {
+                if !quiet {
+                    progress.suspend(|| console::note(format_args!("note: {recording}: {message}")));
+                }
+                return Ok(());
+            }
             Event::Enhanced(enhanced) => match (enhanced.recording.clone(), output.write(enhanced)) {
-                (recording, Err(error)) if output::is_misfit(&error) => (recording, error.into()),
+                (recording, Err(error)) if output::is_too_long(&error) => (recording, error.into()),
                 (_, written) => return written,
             },
             Event::Failed { recording, error } => (recording, error),
@@ -102,22 +109,4 @@ pub fn run(args: Args) -> Result<()> {
     let failures = total - recordings.len() + failed.len();
     ensure!(failures == 0, "{failures} of {total} recordings could not be enhanced in full");
     Ok(())
-}
-
-/// Lists the recordings, and says which files were taken for the microphones of one.
-pub fn collect_arrays(
-    inputs: &[PathBuf],
-    allow_commands: bool,
-    quiet: bool,
-) -> Vec<Result<Recording, input::Error>> {
-    let found = input::collect_arrays(inputs, allow_commands);
-    let mut joined = found.iter().flatten().filter(|recording| recording.source.files().len() > 1);
-    if let Some(Recording { id, source, .. }) = joined.next().filter(|_| !quiet) {
-        let more = match joined.count() {
-            0 => String::new(),
-            count => format!(", and {count} more likewise"),
-        };
-        console::note(format_args!("Taking {source} as the microphones of '{id}'{more}"));
-    }
-    found
 }

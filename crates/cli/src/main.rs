@@ -1,6 +1,7 @@
 //! The otolith command.
 
 mod align;
+mod arrays;
 mod choice;
 mod console;
 mod data;

@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 use clap::ValueHint;
 use otolith::{ChannelMode, Event, Format, Options, input, lm};
 
+use crate::arrays;
 use crate::choice::one_of;
 use crate::console::{self, UsageError};
 use crate::protected::Protected;
@@ -81,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
         bail!(UsageError(format!("{format} has no place for n-best lists; use --format json with --nbest")));
     }
     let mut found = match args.channels {
-        ChannelMode::Array => crate::enhance::collect_arrays(&args.inputs, args.allow_commands, args.quiet),
+        ChannelMode::Array => arrays::collect(&args.inputs, args.allow_commands, args.quiet),
         _ => input::collect(&args.inputs, args.allow_commands),
     };
     let total = found.len();

@@ -107,6 +107,9 @@ fn scenes_that_cannot_be_made_are_refused_and_leave_nothing() {
         ("simulate --anechoic --rt60 0.3", 2, "leave one out"),
         ("simulate --responses corpus --microphones 2", 2, "cannot be used with"),
         ("simulate --microphones 9 -f flac", 2, "FLAC holds 1 to 8"),
+        ("simulate --microphones 2:12 -f flac", 2, "not 12; use --format wav"),
+        ("simulate --microphones 1 --array ring", 2, "need --microphones 2 or more"),
+        ("simulate --microphones 1 --array-size 0.1", 2, "need --microphones 2 or more"),
         ("simulate --noise absent", 1, "cannot read absent"),
     ] {
         let error = data(&folder, &format!("{arguments} all -o out"), status).1;

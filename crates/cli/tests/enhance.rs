@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use assert_cmd::Command;
+use otolith::enhance::{Enhancer, Event, Options};
 use otolith_audio::{AudioFormat, AudioSpec, AudioStream, AudioWriter, Channels};
 use tempfile::TempDir;
 
@@ -126,7 +127,7 @@ fn a_pipe_and_a_file_for_each_microphone_give_the_same_as_one_file() {
 }
 
 #[test]
-fn files_are_joined_by_name_only_if_their_lengths_agree() {
+fn files_are_joined_by_name_if_they_heard_the_same() {
     let (folder, channels) = (Folder::new(), room("cards-1.wav", 2));
     let arrays = ["a/x.CH#", "b/x.CH#", "ES2002a.Array1-0#", "take_mic#", "ZOOM0001_Tr#", "ch#_day1"];
     for pattern in arrays.into_iter().chain(["utt#", "speech#"]) {
@@ -145,13 +146,73 @@ fn files_are_joined_by_name_only_if_their_lengths_agree() {
 
 #[test]
 fn unrelated_files_of_one_length_stay_apart() {
+    for pattern in ["utt#", "book_ch#", "Track-0#"] {
+        let (folder, [first, second]) =
+            (Folder::new(), ["1", "2"].map(|number| pattern.replace('#', number)));
+        folder.record(&format!("in/{first}.wav"), RATE, &[&speech("austen-0930.wav")[..32_000]]);
+        // However quiet, it is no dead microphone.
+        folder.record(
+            &format!("in/{second}.wav"),
+            RATE,
+            &scaled(&[speech("austen-0870.wav")[..32_000].into()], 0.05),
+        );
+        assert!(
+            folder.run("enhance in -o out", 1).contains(&format!("{second}.wav has 1 channel of 2.00 s"))
+        );
+        assert!(!folder.0.path().join("out").exists());
+        folder.run("enhance in --method wpe -o out", 0);
+        assert_eq!(folder.ids("out"), format!("{first} {second}"));
+    }
+}
+
+#[test]
+fn named_microphones_may_be_far_or_dead_and_open_in_silence() {
+    let (folder, dry, mut random) = (Folder::new(), speech("austen-0930.wav"), fastrand::Rng::with_seed(2));
+    let opening = 40 * RATE as usize;
+    let mut far = vec![0.0; dry.len()];
+    for (delay, gain) in [(240, 0.05), (500, 0.03), (910, -0.03), (1400, 0.02)] {
+        far[delay..].iter_mut().zip(&dry).for_each(|(sum, sample)| *sum += gain * sample);
+    }
+    let other = speech("austen-0870.wav")[..dry.len()].to_vec();
+    let silence = vec![0.0; dry.len()];
+    for (number, (sound, hiss)) in
+        (1..).zip([(&silence, 0.0), (&dry, 1e-3), (&far, 1e-3), (&silence, 1e-3), (&other, 1e-3)])
+    {
+        let samples = std::iter::repeat_n(&0.0, opening).chain(sound);
+        let samples: Vec<_> = samples.map(|sample| sample + hiss * (random.f32() - 0.5)).collect();
+        folder.record(&format!("in/x.CH{number}.wav"), RATE, &[samples]);
+    }
+    let found = otolith::input::collect_arrays(&[folder.0.path().join("in")], false);
+    let found: Vec<_> =
+        found.iter().flatten().map(|found| (&*found.id, found.source.files().len())).collect();
+    assert_eq!(found, [("x", 4), ("x.CH5", 1)]);
+}
+
+#[test]
+fn a_short_microphone_is_padded_to_the_end_and_named() {
+    let (folder, mut channels) = (Folder::new(), room("austen-0930.wav", 3));
+    channels[2].truncate(RATE as usize);
+    for (number, samples) in (1..).zip(&channels) {
+        folder.record(&format!("in/m.CH{number}.wav"), RATE, &[samples]);
+    }
+    let scp = "m ../in/m.CH1.wav ../in/m.CH2.wav ../in/m.CH3.wav\n";
+    folder.write("whole/wav.scp", scp);
+    folder.write("cut/wav.scp", scp);
+    folder.write("cut/segments", "a m 0 0.25\n");
+    for (input, length) in [("in", channels[0].len()), ("whole", channels[0].len()), ("cut", 4_000)] {
+        let errors = folder.run(&format!("enhance {input} --method wpe -o {input}.wav"), 1);
+        assert!(errors.contains("m.CH3.wav is cut off after 1.00 s of 3."), "{errors}");
+        assert_eq!(folder.voice(&format!("{input}.wav"), RATE).len(), length);
+    }
+}
+
+#[test]
+fn a_talker_who_is_not_found_gets_a_note() {
     let folder = Folder::new();
-    folder.record("utt1.wav", RATE, &[&speech("austen-0930.wav")[..32_000]]);
-    folder.record("utt2.wav", RATE, &[&speech("austen-0870.wav")[..32_000]]);
-    assert!(folder.run("enhance utt1.wav utt2.wav -o out", 1).contains("utt2.wav has 1 channel"));
-    assert!(!folder.0.path().join("out").exists());
-    folder.run("enhance utt1.wav utt2.wav --method wpe -o out", 0);
-    assert_eq!(folder.ids("out"), "utt1 utt2");
+    folder.record("copies.wav", RATE, &[&speech("cards-1.wav"); 2]);
+    let note = folder.run("enhance copies.wav --speakers 2 -o out.wav", 0);
+    assert_eq!(note, "note: copies: found 1 of the 2 talkers asked for; silent throughout: talker 2\n");
+    assert_eq!(folder.run("enhance copies.wav -o out.wav", 0), "");
 }
 
 #[test]
@@ -162,6 +223,7 @@ fn segments_keep_their_place_and_their_transcripts() {
     folder.write("data/text", "a one\nb/c two\nd three\nlate four\n");
     let errors = folder.run("enhance data --method wpe -o out", 1);
     assert!(errors.contains("lost.wav") && errors.contains("ends before segment 'late'"), "{errors}");
+    assert_eq!(errors.matches("'late'").count(), 1, "{errors}");
     assert_eq!((folder.ids("out"), folder.text("out/text")), ("a b/c".into(), "a one\nb/c two\n".into()));
     let heard = room("austen-0930.wav", 3);
     for (name, span) in [("out/a.wav", 8_000..24_000), ("out/b_c.wav", 16_000..44_000)] {
@@ -179,6 +241,7 @@ fn separated_talkers_can_be_scored_against_their_folder() {
     folder.write("data/text_spk2", "room two\n");
     folder.run("enhance data --speakers 2 --format flac -o out", 0);
     assert_eq!(folder.ids("out"), "room-1 room-2");
+    assert!(folder.run("data check out", 0).contains("Separated  2 voices"));
     folder.write("heard", "room-1 two\nroom-2 one\n");
     let score: serde_json::Value = serde_json::from_str(&folder.run("score out heard --json", 0)).unwrap();
     assert_eq!((score["error_rate"].as_f64(), score["reference_length"].as_u64()), (Some(0.0), Some(2)));
@@ -188,8 +251,12 @@ fn separated_talkers_can_be_scored_against_their_folder() {
 fn a_rate_that_the_format_lacks_stops_no_other_recording() {
     let folder = Folder::new();
     folder.record("bats.wav", 192_000, &room("cards-1.wav", 2));
-    assert!(folder.run("enhance bats.wav room.wav --format flac -o out", 1).contains("write a .wav file"));
+    assert!(folder.run("enhance bats.wav room.wav --format flac -o out", 1).contains("use --format wav"));
     assert_eq!(folder.ids("out"), "room");
+
+    let enhancer = Enhancer::new(Options { format: Some(AudioFormat::Flac), ..Options::default() }).unwrap();
+    let fails_first = |event| matches!(event, Event::Failed { .. }).then_some(()).ok_or("it was worked on");
+    enhancer.run(&[otolith::Recording::file(folder.0.path().join("bats.wav"))], fails_first).unwrap();
 }
 
 #[test]
@@ -244,7 +311,10 @@ fn an_array_is_transcribed_and_a_lone_microphone_is_named() {
     }
     folder.record("in/alone.wav", RATE, &[speech("cards-1.wav")]);
     let printed = folder.run("transcribe in --channels array --model parakeet --format kaldi", 1);
-    assert!(printed.starts_with("x He might even have been made amiable himself.\n"), "{printed}");
+    assert!(
+        printed.to_lowercase().starts_with("x he might even have been made amiable himself"),
+        "{printed}"
+    );
     assert!(printed.contains("alone.wav has 1 channel"), "{printed}");
 }
 

@@ -64,6 +64,9 @@ const FILES: &[(&str, &str)] = &[
     ),
     ("turns/m-1.RTTM", "\u{feff}SPEAKER\tm-1\t1\t0.000\t2.000\t<NA>\t<NA>\t1\t0.9\t<NA>\r\n"),
     ("spaced.rttm", "SPEAKER m 1 0 4 <NA> <NA> Ann Lee <NA>"),
+    ("nobody.rttm", ""),
+    ("timed", "a 1 0.400 0.300 mister 0.988\nb 1 0.700 0.300 good\n"),
+    ("digits", "a 1 2 3 4\n"),
     ("parts.uem", "m 1 0 2\nm-1 1 0 1\n"),
 ];
 
@@ -199,6 +202,18 @@ fn turns_are_scored_by_der_in_every_format() {
     assert_holds(&run.get_output().stdout, "missed 10.00%, false alarm 5.00%, confusion 10.00%");
     assert_holds(&run.get_output().stdout, "collar 0 s on each side, overlap scored\n");
     assert_holds(&run.get_output().stdout, "Second minus first: -25.00 points");
+}
+
+#[test]
+fn hearing_nobody_misses_everything() {
+    let report = report("meeting nobody.rttm");
+    assert_eq!([&report["error_rate"], &report["missed"]], [100.0, 10.0]);
+}
+
+#[test]
+fn a_ctm_is_refused_by_name() {
+    assert_holds(&score("text timed").code(1).get_output().stderr, "timed: it is a CTM file");
+    assert_eq!(report("digits digits")["reference_length"], 4);
 }
 
 #[test]

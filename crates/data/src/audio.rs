@@ -108,7 +108,7 @@ impl OpenAudio {
         loop {
             match self.stream.next_block() {
                 Ok(Some(block)) if wants_more(&block) => {}
-                Ok(Some(_)) => return Ok(()),
+                Ok(Some(_)) => return Ok(self.stream.stop()?),
                 Ok(None) => return self.finish(),
                 // A command's failure explains why its output is cut off.
                 Err(error) => return self.finish().and(Err(error.into())),

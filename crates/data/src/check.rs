@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::listing::Listing;
 use crate::measure::measure;
-use crate::utterance::talker_table;
+use crate::talker_tables::talker_table;
 use crate::{Error, Problem, ProblemKind, Utterance};
 
 /// Not counting spaces. Read speech has 10 to 20 in alphabetic scripts.
@@ -51,7 +51,7 @@ pub struct Measured {
 ///
 /// If a table cannot be read or holds a malformed line.
 pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
-    let Listing { mut utterances, conflicts, stray_texts } = Listing::read(path)?;
+    let Listing { mut utterances, conflicts, stray_texts, separated } = Listing::read(path)?;
     let conflicting: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
     utterances.retain(|utterance| !conflicting.contains(&utterance.id));
     let stray_texts = stray_texts.into_iter().filter(|id| !conflicting.contains(id)).map(|id| Problem {
@@ -64,7 +64,12 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
     let extents = measure(&utterances, allow_commands);
     let mut usable = Vec::with_capacity(utterances.len());
     for (utterance, extent) in utterances.into_iter().zip(extents) {
-        let text_problem = text_problem(&utterance, extent.as_ref().ok().map(|extent| extent.seconds));
+        let text_problem = if separated.contains(&utterance.id) {
+            let detail = "which of its mixture's transcripts it says is not known".into();
+            Some(Problem { id: utterance.id.clone(), kind: ProblemKind::SeparatedVoice, detail })
+        } else {
+            text_problem(&utterance, extent.as_ref().ok().map(|extent| extent.seconds))
+        };
         match (extent, text_problem) {
             (Ok(extent), None) => {
                 let channels = utterance.channel.map_or(extent.recording.channels, |_| 1);

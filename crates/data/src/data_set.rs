@@ -6,8 +6,8 @@ use std::path::Path;
 
 use crate::listing::Listing;
 use crate::naming::without_whitespace;
+use crate::talker_tables::talker_table;
 use crate::text_file::{folder_of, has_extension};
-use crate::utterance::talker_table;
 use crate::{Error, Utterance, kaldi, manifest, relocate};
 
 #[derive(Default)]

@@ -7,8 +7,7 @@ use crate::listing::{Conflict, Listing};
 use crate::text_file::{
     Line, TextFile, check_unique, folder_of, has_extension, locate, needs_working_directory,
 };
-use crate::utterance::{MAX_TALKER_TEXTS, talker_table, talker_texts};
-use crate::{AudioSource, Error, ProblemKind, Span, Utterance};
+use crate::{AudioSource, Error, ProblemKind, Span, Utterance, talker_tables};
 
 pub const WAV_SCP: &str = "wav.scp";
 /// The tables whose contents an [`Utterance`] holds.
@@ -75,29 +74,45 @@ pub fn list(scp: &Path) -> Result<Listing, Error> {
         cut_into_segments(&TextFile::read(&segments)?, &mut listing)?;
     }
 
-    let mut table = |name: &str| -> Result<HashMap<String, String>, Error> {
-        let path = folder.join(name);
+    let mut table = |path: PathBuf| -> Result<HashMap<String, String>, Error> {
         if !path.is_file() {
             return Ok(HashMap::new());
         }
         let file = TextFile::read(&path)?;
         Ok(listed_rows(&file, &mut listing).iter().map(|row| (row.id.into(), row.value.into())).collect())
     };
-    let (mut texts, mut speakers, mut languages) = (table("text")?, table("utt2spk")?, table("utt2lang")?);
-    let talkers = (0..MAX_TALKER_TEXTS).map(|talker| table(&talker_table(talker)));
-    let mut talkers = talkers.collect::<Result<Vec<_>, _>>()?;
-    talkers.truncate(talkers.iter().rposition(|texts| !texts.is_empty()).map_or(0, |last| last + 1));
+    let [texts, speakers, languages] = ["text", "utt2spk", "utt2lang"].map(|name| table(folder.join(name)));
+    let (mut texts, mut speakers, mut languages) = (texts?, speakers?, languages?);
+    let talkers = talker_tables::in_directory(folder)?.into_iter();
+    let mut talkers =
+        talkers.map(|(talker, path)| Ok((talker, table(path)?))).collect::<Result<Vec<_>, Error>>()?;
     for utterance in &mut listing.utterances {
         utterance.text = texts.remove(&utterance.id);
-        utterance.talker_texts =
-            talker_texts(talkers.iter_mut().map(|texts| texts.remove(&utterance.id)).collect());
+        utterance.talker_texts = talker_tables::texts(
+            talkers.iter_mut().map(|(talker, texts)| (*talker, texts.remove(&utterance.id))),
+        );
         utterance.speaker = speakers.remove(&utterance.id).filter(|speaker| !speaker.is_empty());
         utterance.language = languages.remove(&utterance.id).filter(|language| !language.is_empty());
     }
-    listing.stray_texts = talkers.into_iter().chain([texts]).flat_map(HashMap::into_keys).collect();
+    let mut mixtures: HashSet<_> = talkers.into_iter().flat_map(|(_, texts)| texts.into_keys()).collect();
+    listing.separated = take_separated(&listing.utterances, &mut mixtures);
+    listing.stray_texts = mixtures.into_iter().chain(texts.into_keys()).collect();
     listing.stray_texts.sort();
     listing.stray_texts.dedup();
     Ok(listing)
+}
+
+/// The utterances `<mixture>-<number>` with no words of their own, as `enhance --speakers` writes them.
+/// Their mixtures are removed from `mixtures`.
+fn take_separated(utterances: &[Utterance], mixtures: &mut HashSet<String>) -> HashSet<String> {
+    let wordless = utterances.iter().filter(|utterance| utterance.transcripts().is_empty());
+    let voices = wordless.filter_map(|Utterance { id, .. }| {
+        let (mixture, number) = id.rsplit_once('-')?;
+        (number.parse::<usize>().is_ok() && mixtures.contains(mixture)).then(|| (id.clone(), mixture))
+    });
+    let (voices, taken): (HashSet<_>, HashSet<_>) = voices.unzip();
+    mixtures.retain(|mixture| !taken.contains(mixture.as_str()));
+    voices
 }
 
 /// Whether the files beside a list of recordings describe them.

@@ -28,11 +28,12 @@ mod output;
 mod problem;
 mod relocate;
 mod rttm;
-mod segments;
 pub mod scene;
+mod segments;
 mod sentences;
 mod sounds;
 mod split;
+mod talker_tables;
 mod text_file;
 mod transcripts;
 mod utterance;
@@ -50,6 +51,7 @@ pub use rttm::{Turn, is_rttm, load_regions, load_turns};
 pub use sentences::read_sentences;
 pub use sounds::read_noises;
 pub use split::{SplitOptions, split};
+pub use talker_tables::talker_table;
 pub use text_file::read_text;
 pub use transcripts::{
     Transcript, has_talkers, load_hypotheses, load_hypothesis_talkers, load_reference_talkers,

@@ -1,5 +1,6 @@
 //! A data set as its files list it, conflicts and all: `load` refuses those, and `check` reports them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::text_file::{Line, repeats};
@@ -11,6 +12,8 @@ pub struct Listing {
     pub conflicts: Vec<Conflict>,
     /// The ids of transcripts that belong to no utterance.
     pub stray_texts: Vec<String>,
+    /// The ids of voices whose words are among the talkers' texts of the mixture that they were taken from.
+    pub separated: HashSet<String>,
 }
 
 /// A well-formed line that does not fit with the others.

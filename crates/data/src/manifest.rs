@@ -9,8 +9,7 @@ use serde_json::{Map, Value};
 use crate::listing::Listing;
 use crate::naming::{self, Clip};
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension, locate};
-use crate::utterance::{MAX_TALKER_TEXTS, talker_table, talker_texts};
-use crate::{AudioSource, Error, Span, Utterance};
+use crate::{AudioSource, Error, Span, Utterance, talker_tables};
 
 /// The keys whose values an [`Utterance`] holds.
 pub const KEYS: [&str; 12] = [
@@ -146,8 +145,8 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
         })?,
         _ => filled("audio_filepath")?.map(PathBuf::from).into_iter().collect(),
     };
-    let talkers = if object.keys().any(|key| key.starts_with("text_spk")) { MAX_TALKER_TEXTS } else { 0 };
-    let talkers = (0..talkers).map(|talker| text(&talker_table(talker))).collect::<Result<_, _>>()?;
+    let talkers = talker_tables::in_object(&object, line)?.into_iter();
+    let talkers = talkers.map(|(talker, key)| Ok((talker, text(key)?))).collect::<Result<Vec<_>, Error>>()?;
 
     Ok(Entry {
         line,
@@ -157,7 +156,7 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
         duration: seconds("duration")?,
         channel: channel.map(|value| line.channel(&value)).transpose()?,
         text: text("text")?,
-        talker_texts: talker_texts(talkers),
+        talker_texts: talker_tables::texts(talkers),
         predicted_text: text("pred_text")?,
         speaker: filled("speaker")?.or(filled("speaker_id")?),
         language: filled("lang")?.or(filled("language")?).or(filled("source_lang")?),

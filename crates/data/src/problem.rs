@@ -38,6 +38,8 @@ pub enum ProblemKind {
     NoAudioEntry,
     /// There is no transcript.
     MissingText,
+    /// It is one voice of a mixture, and only the mixture has transcripts.
+    SeparatedVoice,
     /// The transcript has no words.
     EmptyText,
     /// The transcript could not be spoken, or aligned, in the time of its audio.
@@ -64,6 +66,7 @@ impl fmt::Display for ProblemKind {
             Self::AudioTooLong => "audio too long",
             Self::NoAudioEntry => "no audio entry",
             Self::MissingText => "missing text",
+            Self::SeparatedVoice => "separated voice",
             Self::EmptyText => "empty text",
             Self::TextTooLong => "text too long for its audio",
             Self::TooManyTalkers => "too many talkers",

@@ -24,7 +24,9 @@ mod measured;
 mod mix;
 mod room;
 mod settings;
+mod sources;
 mod speakers;
+mod stage;
 mod write;
 
 pub use mix::{Mix, Scene, Talker};

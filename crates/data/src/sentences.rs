@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use crate::talker_tables::is_talker_table;
 use crate::text_file::{Line, TextFile, folder_of, has_extension};
 use crate::{Error, is_data, kaldi, load_references};
 
@@ -34,7 +35,7 @@ pub fn read_sentences(path: &Path) -> Result<Vec<String>, Error> {
 /// `text`, `text.de` or `text_spk1`, in a data directory. `text.txt` is taken for the user's own file.
 fn is_kaldi_text(path: &Path) -> bool {
     let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-    (stem == "text" || stem.starts_with("text_spk"))
+    (stem == "text" || is_talker_table(stem))
         && !has_extension(path, &["txt", "gz"])
         && [kaldi::WAV_SCP, "utt2spk"].iter().any(|table| path.with_file_name(table).is_file())
 }

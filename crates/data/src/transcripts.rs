@@ -1,11 +1,12 @@
 //! The words of a data set or of a recogniser's output, in any format that holds them.
 
+mod stm;
 mod talkers;
 
 use std::path::Path;
 
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension};
-use crate::{Error, kaldi, manifest, naming};
+use crate::{Error, kaldi, manifest, naming, talker_tables};
 pub use talkers::has_talkers;
 
 /// What was said in one utterance.
@@ -81,7 +82,8 @@ pub fn directory(path: &Path) -> Option<&Path> {
 }
 
 pub fn has_words(directory: &Path) -> bool {
-    directory.join("text").is_file() || !talkers::tables(directory).is_empty()
+    directory.join("text").is_file()
+        || !talker_tables::in_directory(directory).is_ok_and(|tables| tables.is_empty())
 }
 
 fn load(path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
@@ -94,6 +96,10 @@ fn load(path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Er
         from_json(&file, side, talkers)
     } else if has_extension(path, &["stm"]) {
         from_stm(&file, talkers)
+    } else if has_extension(path, &["ctm"]) || looks_like_ctm(&file) {
+        let problem = "it is a CTM file, with a line for each word; give a line for each utterance, \
+                       as `transcribe --format kaldi` and `--format json` do";
+        Err(Error::unsuitable(path, problem))
     } else if has_extension(path, &["trn"]) || looks_like_trn(&file) {
         from_trn(&file)
     } else {
@@ -104,7 +110,7 @@ fn load(path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Er
 fn from_directory(directory: &Path, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
     let table = directory.join("text");
     if talkers == Talkers::Apart {
-        let turns = talkers::from_tables(&talkers::tables(directory))?;
+        let turns = talkers::from_tables(directory)?;
         if has_talkers(&turns) || !(turns.is_empty() || table.is_file()) {
             return Ok(turns);
         }
@@ -158,11 +164,21 @@ fn from_json(file: &TextFile, side: Side, talkers: Talkers) -> Result<Vec<Transc
 }
 
 fn from_stm(file: &TextFile, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
-    let turns = talkers::from_stm(nist_lines(file))?;
+    let turns = stm::turns(file)?;
     if talkers == Talkers::Apart && has_talkers(&turns) {
         return Ok(turns);
     }
     Ok(turns.chunk_by(|first, second| first.id == second.id).filter_map(talkers::join).collect())
+}
+
+/// `<recording> <channel> <start> <duration> <word> [<confidence>]`. A table's words may be whole numbers.
+fn looks_like_ctm(file: &TextFile) -> bool {
+    let is_time = |field: &str| field.contains('.') && field.parse::<f64>().is_ok();
+    let is_word = |line: Line| match line.text.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, _, start, length, _] | [_, _, start, length, _, _] => is_time(start) && is_time(length),
+        _ => false,
+    };
+    nist_lines(file).next().is_some() && nist_lines(file).all(is_word)
 }
 
 /// A table's lines can end in `(laughter)` too, but not each in a different word.

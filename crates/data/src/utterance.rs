@@ -3,9 +3,6 @@
 use std::fmt;
 use std::path::PathBuf;
 
-/// The most `text_spkN` tables or keys that are looked for.
-pub const MAX_TALKER_TEXTS: usize = 32;
-
 /// Where a recording's audio comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AudioSource {
@@ -78,17 +75,6 @@ impl Utterance {
     pub fn transcripts(&self) -> &[String] {
         if self.talker_texts.is_empty() { self.text.as_slice() } else { &self.talker_texts }
     }
-}
-
-/// The name of the table or key that holds the words of a talker, who is counted from zero.
-pub fn talker_table(talker: usize) -> String {
-    format!("text_spk{}", talker + 1)
-}
-
-/// An utterance's `talker_texts`, from what each table or key has for it. A gap becomes an empty text.
-pub fn talker_texts(mut found: Vec<Option<String>>) -> Vec<String> {
-    found.truncate(found.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
-    found.into_iter().map(Option::unwrap_or_default).collect()
 }
 
 impl AudioSource {

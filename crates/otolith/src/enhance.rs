@@ -31,7 +31,7 @@ use otolith_nn::{Cpu, Precision};
 pub use self::voice::Voice;
 use crate::loading::Models;
 use crate::pipeline::POOL;
-use crate::pipeline::array::Array;
+use crate::pipeline::array::{Array, check_blind_talkers, check_trained_talkers};
 use crate::{AUTO, Error, Recording, Status};
 
 /// The options of `otolith enhance`, under the same names.
@@ -43,6 +43,8 @@ pub struct Options {
     pub method: Option<Method>,
     /// A recogniser whose trained front end is used instead.
     pub model: Option<String>,
+    /// What the voices will be written as. A recording whose rate it cannot hold then fails before any work.
+    pub format: Option<AudioFormat>,
     /// Draw each [`Enhanced::plot`].
     pub plot: bool,
     /// Where long voices wait until they are whole, at 4 bytes a sample. The default is the temporary folder.
@@ -74,6 +76,13 @@ pub enum Event {
         /// What went wrong.
         error: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// The result for a recording is not all that was asked for, though nothing failed.
+    Note {
+        /// The id of the recording.
+        recording: String,
+        /// What was noticed.
+        message: String,
+    },
     /// More audio is done.
     Progress {
         /// How much more.
@@ -84,6 +93,7 @@ pub enum Event {
 /// Enhances recordings of any length in constant memory. Threads can share one.
 pub struct Enhancer {
     engine: Engine,
+    format: Option<AudioFormat>,
     plot: bool,
     scratch: PathBuf,
 }
@@ -109,7 +119,7 @@ impl Enhancer {
         status: impl Fn(Status) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         Cpu::requested().map_err(Error::Options)?;
-        let Options { speakers, method, model, plot, scratch } = options;
+        let Options { speakers, method, model, format, plot, scratch } = options;
         let speakers = speakers.map(NonZeroUsize::get);
         let engine = match (model, method) {
             (None, method) => blind(speakers, method.unwrap_or_default()).map_err(Error::Options)?,
@@ -122,7 +132,7 @@ impl Enhancer {
                 return Err(Error::Options(reason.into()));
             }
         };
-        Ok(Self { engine, plot, scratch: scratch.unwrap_or_else(std::env::temp_dir) })
+        Ok(Self { engine, format, plot, scratch: scratch.unwrap_or_else(std::env::temp_dir) })
     }
 
     /// How many voices each result has.
@@ -140,7 +150,7 @@ impl Enhancer {
             match event {
                 Event::Enhanced(enhanced) => result = Some(enhanced),
                 Event::Failed { error, .. } => return Err(Error::Recording { cause: error, partial: None }),
-                Event::Progress { .. } => {}
+                Event::Note { .. } | Event::Progress { .. } => {}
             }
             Ok(())
         })?;
@@ -184,28 +194,20 @@ impl Enhancer {
 }
 
 fn blind(speakers: Option<usize>, method: Method) -> Result<Engine, String> {
-    match speakers {
-        Some(_) if method == Method::Wpe => {
-            Err("--method wpe only removes echo, and tells no talkers apart; leave out --speakers".into())
-        }
-        Some(talkers) if talkers > Blind::MAX_TALKERS => {
-            Err(format!("an array separates at most {} talkers, not {talkers}", Blind::MAX_TALKERS))
-        }
-        _ => Ok(Engine::Blind { talkers: speakers.unwrap_or(1), method }),
+    if speakers.is_some() && method == Method::Wpe {
+        return Err("--method wpe only removes echo, and tells no talkers apart; leave out --speakers".into());
     }
+    let talkers = speakers.unwrap_or(1);
+    check_blind_talkers(talkers).map(|()| Engine::Blind { talkers, method })
 }
 
 fn trained(name: &str, speakers: Option<usize>, models: &Models) -> Result<Engine, Error> {
     let front_end = if name == AUTO { None } else { models.recognizer(name, &Task::default())?.front_end() };
-    let reason = match (front_end, speakers) {
-        (None, _) => {
-            "has no front end for an array; leave out --model, or train one with the multichannel recipe"
-                .into()
-        }
-        (Some(front_end), Some(asked)) if asked != front_end.talkers() => {
-            format!("was trained for --speakers {}, not {asked}; leave the option out", front_end.talkers())
-        }
-        (Some(front_end), _) => return Ok(Engine::Trained(front_end)),
-    };
-    Err(Error::Options(format!("{name} {reason}")))
+    let front_end = front_end.ok_or_else(|| {
+        Error::Options(format!(
+            "{name} has no front end for an array; leave out --model, or train one with the multichannel recipe"
+        ))
+    })?;
+    check_trained_talkers(name, front_end.talkers(), speakers).map_err(Error::Options)?;
+    Ok(Engine::Trained(front_end))
 }

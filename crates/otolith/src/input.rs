@@ -1,8 +1,10 @@
 //! Turns files, folders and data sets into the recordings to transcribe.
 
 mod coherence;
+mod excerpt;
 mod ids;
 mod microphones;
+mod rooms;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -139,8 +141,8 @@ pub fn collect(paths: &[PathBuf], allow_commands: bool) -> Vec<Result<Recording,
 
 /// Like [`collect`], but mono files that are the microphones of an array become one recording.
 ///
-/// They are of one length, to half a second, and either their names differ only in a channel number
-/// (`x.CH1.wav`, `take_mic2.flac`), or they are all of the inputs and can be heard to share a room.
+/// They can be heard to share a room, and either their names differ only in a channel number
+/// (`x.CH1.wav`, `take_mic2.flac`), or they are all of the inputs and of one length.
 pub fn collect_arrays(paths: &[PathBuf], allow_commands: bool) -> Vec<Result<Recording, Error>> {
     with_unique_ids(microphones::join(find(paths, allow_commands)))
 }

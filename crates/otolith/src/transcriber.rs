@@ -11,6 +11,7 @@ use otolith_nn::{Cpu, Precision};
 
 use crate::diarize::Diarizer;
 use crate::loading::Models;
+use crate::pipeline::array::{check_blind_talkers, check_trained_talkers};
 use crate::{AUTO, Error, Event, Recording, Status, Transcript, auto, guidance, pipeline};
 
 /// What to do with a recording's channels.
@@ -233,22 +234,18 @@ fn choose_front_end(
     let (own, speakers) = (model.front_end(), speakers.map(NonZeroUsize::get));
     let fixed =
         own.as_ref().map(|own| own.talkers()).or(Some(model.talkers()).filter(|talkers| *talkers > 1));
-    if let Some((fixed, asked)) = fixed.zip(speakers).filter(|(fixed, asked)| fixed != asked) {
-        return Err(format!(
-            "the model was trained for --speakers {fixed}, not {asked}; leave the option out"
-        ));
-    }
+    fixed.map_or(Ok(()), |fixed| check_trained_talkers("the model", fixed, speakers))?;
     // A model of several talkers separates them by itself, from one stream.
     let streams = speakers.filter(|_| fixed.is_none()).unwrap_or(1);
     match (own, channels) {
         (Some(_), ChannelMode::Split) => {
             Err("the model listens to all microphones of an array at once; leave out --channels split".into())
         }
-        (None, ChannelMode::Array) if streams > Blind::MAX_TALKERS => Err(format!(
-            "an array separates at most {} talkers, not {streams}; use --diarize in place of --speakers",
-            Blind::MAX_TALKERS
-        )),
-        (None, ChannelMode::Array) => Ok(Some(Arc::new(Blind::new(model.rate(), streams, Method::Auto)))),
+        (None, ChannelMode::Array) => {
+            check_blind_talkers(streams)
+                .map_err(|problem| problem + "; use --diarize in place of --speakers")?;
+            Ok(Some(Arc::new(Blind::new(model.rate(), streams, Method::Auto))))
+        }
         (own, _) => Ok(own),
     }
 }

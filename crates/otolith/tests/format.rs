@@ -141,6 +141,14 @@ fn overlapping_parts_share_the_timeline_of_their_recording() {
 }
 
 #[test]
+fn the_words_of_talkers_who_overlap_are_in_time_order() {
+    let spoken = |speaker, start, text| Segment { speaker: Some(speaker), ..segment(start, text, None) };
+    let ctm = render(Format::Ctm, vec![spoken(1, 0.0, "One | three."), spoken(2, 0.5, "Two.")]);
+    let words: Vec<_> = ctm.lines().filter_map(|line| line.split(' ').nth(4)).collect();
+    assert_eq!(words, ["One", "Two.", "three."]);
+}
+
+#[test]
 fn results_appear_before_the_recording_ends() {
     for format in [Format::Txt, Format::Ctm, Format::Srt, Format::Vtt] {
         let mut output = Vec::new();

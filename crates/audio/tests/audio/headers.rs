@@ -102,8 +102,16 @@ fn very_short_files_are_valid() {
 
 #[test]
 fn samples_that_are_not_numbers_become_zero() {
-    let samples = [0.25, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, -2.0];
-    assert_eq!(decode(&float_wav(&[&samples], RATE)), [0.25, 0.0, 0.0, 0.0, 0.0, -2.0]);
+    let samples = [0.25, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -2.0];
+    assert_eq!(decode(&float_wav(&[&samples], RATE)), [0.25, 0.0, 0.0, 0.0, -2.0]);
+}
+
+#[test]
+fn samples_that_are_too_large_become_zero_and_are_reported() {
+    let samples = [vec![0.25; RATE as usize / 2], vec![-1e13, f32::MAX, 1e11]].concat();
+    let (read, error) = salvage(&float_wav(&[&samples], RATE), Via::File);
+    assert_eq!(read[read.len() - 4..], [0.25, 0.0, 0.0, 1e11]);
+    assert!(error.unwrap().to_string().contains("beyond 1e12, first at 0.50 s"));
 }
 
 #[test]

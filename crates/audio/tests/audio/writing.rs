@@ -51,7 +51,7 @@ fn samples_past_full_scale_do_not_wrap() {
 fn nine_channels_need_wav() {
     let spec = AudioSpec { format: AudioFormat::Flac, rate: RATE, channels: 9 };
     let error = AudioWriter::new(Cursor::new(Vec::new()), spec).err().unwrap();
-    assert_eq!(error.to_string(), "FLAC holds 1 to 8 channels, not 9; write a .wav file instead");
+    assert_eq!(error.to_string(), "FLAC holds 1 to 8 channels, not 9; use --format wav");
     let nine = vec![vec![0.5; 10]; 9];
     assert_eq!(round_trip(AudioSpec { format: AudioFormat::Wav, ..spec }, &nine), nine);
 }

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use otolith_data::{Checked, Measured, summarize};
+use otolith_data::{Checked, Measured, Problem, ProblemKind, summarize};
 
 use super::count;
 
@@ -25,25 +25,35 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let checked = otolith_data::check(&args.data, args.allow_commands)?;
-    let printed = print(&checked, args.all);
+    let mut checked = otolith_data::check(&args.data, args.allow_commands)?;
+    // These cannot be trained on, but they are as `enhance` means them to be.
+    let is_separated = |problem: &mut Problem| problem.kind == ProblemKind::SeparatedVoice;
+    let separated = checked.problems.extract_if(.., is_separated).count();
+    let printed = print(&checked, separated, args.all);
 
     // The verdict stands even if the reader has stopped listening.
     let (data, problems) = (args.data.display(), checked.problems.len());
     let hint = if args.all { "" } else { "; --all lists each" };
     ensure!(problems == 0, "{data} has {}{hint}", count(problems, "problem"));
-    ensure!(!checked.usable.is_empty(), "{data} lists no utterances");
+    ensure!(checked.usable.len() + separated > 0, "{data} lists no utterances");
     Ok(printed?)
 }
 
-fn print(Checked { usable, problems }: &Checked, all: bool) -> io::Result<()> {
+fn print(Checked { usable, problems }: &Checked, separated: usize, all: bool) -> io::Result<()> {
     let mut output = BufWriter::new(io::stdout().lock());
     if all {
         for problem in problems {
             writeln!(output, "{}\t{}\t{}", problem.id, problem.kind, problem.detail)?;
         }
     } else {
-        for (label, value) in statistics(usable).into_iter().filter(|(_, value)| !value.is_empty()) {
+        let mut lines = statistics(usable);
+        if separated > 0 {
+            lines.push((
+                "Separated",
+                format!("{}, to transcribe and score but not to train on", count(separated, "voice")),
+            ));
+        }
+        for (label, value) in lines.into_iter().filter(|(_, value)| !value.is_empty()) {
             writeln!(output, "{label:<11}{value}")?;
         }
         let verdict = if problems.is_empty() { "No problems".into() } else { summarize(problems) };

@@ -218,6 +218,8 @@ impl RoomArgs {
         let (usual, is_anechoic) = (RoomSettings::default(), self.anechoic == Some(1.0));
         let problem = "--anechoic rooms have no --rt60; leave one out, or give a share as in --anechoic=0.5";
         refuse_if(is_anechoic && self.rt60.is_some(), problem)?;
+        let is_idle = self.microphones == Some([1, 1]) && (self.array.is_some() || self.array_size.is_some());
+        refuse_if(is_idle, "--array and --array-size need --microphones 2 or more")?;
         let [length_m, width_m, height_m] =
             self.room.unwrap_or([usual.length_m, usual.width_m, usual.height_m]);
         Ok(RoomSettings {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use otolith::Recording;
 use otolith::enhance::{AudioFormat, Enhanced};
 use otolith::format::table_field;
-use otolith_data::{AudioSource, Draft, Utterance};
+use otolith_data::{AudioSource, Draft, Utterance, talker_table};
 
 use crate::console::UsageError;
 use crate::file::{self, OutputFile, cannot_write};
@@ -19,7 +19,7 @@ use crate::transcribe::output::unique_stem;
 /// What `--output` and `--format` ask for.
 pub struct Target {
     path: PathBuf,
-    format: AudioFormat,
+    pub format: AudioFormat,
     is_folder: bool,
 }
 
@@ -88,7 +88,7 @@ impl Output {
         if let count @ 2.. = parts.count() {
             bail!(UsageError(format!(
                 "one file cannot hold {count} recordings or segments; give a folder, as in -o enhanced/. \
-                 An array's files need one length, and names like x.CH1.wav and x.CH2.wav"
+                 An array's files need one sound and start, and names like x.CH1.wav and x.CH2.wav"
             )));
         }
         for path in voice_paths(path, talkers).chain(plot.then(|| path.with_extension("svg"))) {
@@ -131,9 +131,9 @@ impl Output {
             // Which voice says which text is for the scorer to find, so these keep the id of the mixture.
             let texts =
                 source.filter(|_| self.talkers > 1).into_iter().flat_map(|source| &source.talker_texts);
-            for (talker, text) in (1..).zip(texts) {
+            for (talker, text) in texts.enumerate() {
                 let row = format!("{id} {}\n", text.replace(['\n', '\r'], " "));
-                talker_tables.entry(format!("text_spk{talker}")).or_default().push(row);
+                talker_tables.entry(talker_table(talker)).or_default().push(row);
             }
         }
         otolith_data::write_kaldi(&utterances, &folder.draft.path())?;
@@ -145,10 +145,9 @@ impl Output {
     }
 }
 
-/// Whether an error of [`Output::write`] is one that the format has with this audio, and not with the next.
-pub fn is_misfit(error: &anyhow::Error) -> bool {
-    let kind = error.downcast_ref().map(io::Error::kind);
-    matches!(kind, Some(io::ErrorKind::InvalidInput | io::ErrorKind::FileTooLarge))
+/// Whether an error of [`Output::write`] is that the format cannot hold so much. The next part may fit.
+pub fn is_too_long(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::FileTooLarge)
 }
 
 impl Folder {

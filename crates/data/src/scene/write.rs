@@ -1,22 +1,22 @@
 //! Writes scenes as a Kaldi data directory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use otolith_audio::augment::energy;
 use otolith_audio::{AudioFormat, AudioSpec, AudioWriter};
 use rayon::prelude::*;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Mix, Room, Scene, Settings, Simulator, Speakers};
+use super::stage::Stage;
+use super::{Scene, Settings, Simulator, sources};
 use crate::data_set::DataSet;
 use crate::export::kaldi;
 use crate::naming::without_whitespace;
 use crate::output::{Draft, Report, Written};
-use crate::{AudioSource, Error, Measured, Utterance, check, read_samples, relocate, summarize};
+use crate::{AudioSource, Error, Utterance, relocate};
 
 const RECORDS: &str = "scenes.jsonl";
 /// How many scenes are handed to the threads at a time. Each holds the audio of only one.
@@ -61,16 +61,18 @@ pub fn write(
     settings.check()?;
     let draft = Draft::new(output)?;
     let mut notes = BTreeSet::new();
-    let (sources, speakers) = read_sources(path, settings.talkers[1], options.allow_commands, &mut notes)?;
-    let (rate, count) =
-        (options.rate.unwrap_or_else(|| commonest_rate(&sources)), options.count.unwrap_or(sources.len()));
+    let (sources, speakers) = sources::read(path, settings.talkers[1], options.allow_commands, &mut notes)?;
+    let (rate, count) = (
+        options.rate.unwrap_or_else(|| sources::commonest_rate(&sources)),
+        options.count.unwrap_or(sources.len()),
+    );
     let simulator =
         options.in_rooms.then(|| Simulator::new(settings, rate, options.allow_commands)).transpose()?;
-    let (folder, target) = (draft.path(), output.into());
-    let job = Job { path, settings, options, sources, speakers, simulator, rate, count, folder, target };
+    let stage = Stage { path, settings, sources, speakers, simulator, rate };
+    let job = Job { stage, options, count, folder: draft.path(), target: output.into() };
 
     let mut rng = Rng::with_seed(options.seed);
-    let mut order: Vec<_> = (0..job.sources.len()).collect();
+    let mut order: Vec<_> = (0..job.stage.sources.len()).collect();
     rng.shuffle(&mut order);
     let records_path = job.folder.join(RECORDS);
     let unwritable = || Error::unwritable(&records_path);
@@ -101,55 +103,9 @@ pub fn write(
     Ok(Report { written: vec![Written::new(output.into(), &data.utterances)], notes })
 }
 
-fn read_sources(
-    path: &Path,
-    talkers: usize,
-    allow_commands: bool,
-    notes: &mut BTreeSet<String>,
-) -> Result<(Vec<Measured>, Speakers), Error> {
-    let checked = check(path, allow_commands)?;
-    let (sources, problems) = (checked.usable, summarize(&checked.problems));
-    let utterances = || sources.iter().map(|source| &source.utterance);
-    let speakers = Speakers::new(utterances().map(|utterance| utterance.speaker.as_deref()));
-    let unsuitable = |problem: String| Err(Error::unsuitable(path, problem.trim_end()));
-    if sources.is_empty() {
-        return unsuitable(format!("it has no utterance with audio and a transcript\n{problems}"));
-    }
-    if let Some(Utterance { id, .. }) = utterances().find(|utterance| utterance.transcripts().len() > 1) {
-        return unsuitable(format!("`{id}` has several talkers already; give utterances of one each"));
-    }
-    if speakers.count() < talkers {
-        return unsuitable(format!(
-            "it has {} speaker(s), and {talkers} talkers need one each; add speakers, or lower --talkers",
-            speakers.count()
-        ));
-    }
-    if !problems.is_empty() {
-        notes.insert(format!("left out the utterances with these problems:\n{problems}"));
-    }
-    let unnamed = utterances().filter(|utterance| utterance.speaker.is_none()).count();
-    if unnamed > 0 && talkers > 1 {
-        notes.insert(format!(
-            "{unnamed} utterance(s) have no speaker, so a voice may overlap itself; name them in utt2spk"
-        ));
-    }
-    Ok((sources, speakers))
-}
-
-fn commonest_rate(sources: &[Measured]) -> u32 {
-    let mut counts = BTreeMap::new();
-    sources.iter().for_each(|source| *counts.entry(source.rate).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(_, count)| count).expect("there are sources").0
-}
-
 struct Job<'a> {
-    path: &'a Path,
-    settings: &'a Settings,
+    stage: Stage<'a>,
     options: Options,
-    sources: Vec<Measured>,
-    speakers: Speakers,
-    simulator: Option<Simulator>,
-    rate: u32,
     count: usize,
     /// Where the files are written, and where they will be.
     folder: PathBuf,
@@ -166,21 +122,9 @@ struct Made {
 
 impl Job<'_> {
     fn make(&self, index: usize, first: usize, rng: &mut Rng) -> Result<Made, Error> {
-        let [fewest, most] = self.settings.talkers;
-        let chosen = self.speakers.draw(first, rng.usize(fewest..=most), rng);
-        let talkers: Vec<_> = chosen.into_iter().map(|source| &self.sources[source].utterance).collect();
-        let sources = talkers.iter().map(|talker| self.read(talker)).collect::<Result<Vec<_>, _>>()?;
-        let lengths: Vec<_> = sources.iter().map(Vec::len).collect();
-        let mix = Mix::draw(self.settings, &lengths, self.rate, rng);
-
-        // With a second to spare, the noise never repeats.
-        let noise_length = mix.length(lengths.iter().copied()) + self.rate as usize;
-        let draw_room = |simulator: &Simulator| simulator.draw_room(talkers.len(), noise_length, rng);
-        let room = self.simulator.as_ref().map(draw_room).transpose()?;
-        let Scene { mixture, images } = match &room {
-            Some(room) => mix.render_in(room, &Vec::from_iter(0..room.microphones()), &sources, rng),
-            None => mix.render(&sources),
-        };
+        let take = self.stage.take(first, rng)?;
+        let (talkers, Scene { mixture, images }) = (&take.talkers, &take.scene);
+        let most = self.stage.settings.talkers[1];
 
         let speaker = talkers.iter().map(|talker| talker.speaker.as_deref()).collect::<Option<Vec<_>>>();
         let speaker = speaker.map(|names| without_whitespace(&names.join("_")));
@@ -200,26 +144,17 @@ impl Job<'_> {
         let language = talkers[0].language.clone();
         let language =
             language.filter(|_| talkers.iter().all(|talker| talker.language == talkers[0].language));
-        let audio = self.save("audio", &name, &mixture)?;
+        let audio = self.save("audio", &name, mixture)?;
         Ok(Made {
             images: images.collect::<Result<_, _>>()?,
-            record: self.record(&id, &talkers, &lengths, &mix, room.as_ref()),
+            record: take.record(&id),
             utterance: Utterance { text, talker_texts, speaker, language, ..Utterance::whole(&id, audio) },
         })
     }
 
-    fn read(&self, talker: &Utterance) -> Result<Vec<f32>, Error> {
-        let samples = read_samples(talker, self.rate)?;
-        if energy(&samples) == 0.0 {
-            let problem = format!("`{}` has words, but its audio is silent; remove it", talker.id);
-            return Err(Error::unsuitable(self.path, problem));
-        }
-        Ok(samples)
-    }
-
     /// Writes `[channel][sample]`, and says where it will be.
     fn save(&self, folder: &str, name: &str, channels: &[Vec<f32>]) -> Result<AudioSource, Error> {
-        let spec = AudioSpec { format: self.options.format, rate: self.rate, channels: channels.len() };
+        let spec = AudioSpec { format: self.options.format, rate: self.stage.rate, channels: channels.len() };
         let relative = Path::new(folder).join(format!("{name}.{}", spec.format.extension()));
         let write = || {
             let mut writer = AudioWriter::new(create(&self.folder.join(&relative))?, spec)?;
@@ -229,34 +164,6 @@ impl Job<'_> {
         let path = self.target.join(&relative);
         write().map_err(Error::unwritable(&path))?;
         Ok(AudioSource::File(path))
-    }
-
-    fn record(
-        &self,
-        id: &str,
-        talkers: &[&Utterance],
-        lengths: &[usize],
-        mix: &Mix,
-        room: Option<&Room>,
-    ) -> Value {
-        let seconds = |samples: usize| samples as f64 / f64::from(self.rate);
-        let talkers = talkers.iter().zip(lengths).zip(&mix.talkers).map(|((utterance, length), talker)| {
-            json!({
-                "utterance": utterance.id,
-                "speaker": utterance.speaker,
-                "language": utterance.language,
-                "start": seconds(talker.start),
-                "end": seconds(talker.start + length),
-                "ratio_db": talker.ratio_db,
-            })
-        });
-        let mut record = json!({ "id": id, "talkers": talkers.collect::<Vec<_>>() });
-        if let Some(room) = room {
-            record["snr_db"] = json!(mix.snr_db.filter(|_| room.is_noisy()));
-            record["sensor_snr_db"] = json!(mix.sensor_snr_db);
-            record["room"] = json!(room);
-        }
-        record
     }
 }
 

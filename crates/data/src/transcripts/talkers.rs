@@ -1,13 +1,13 @@
 //! The words of recordings with several talkers. Each transcript is a turn, and its id is its recording's.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::{Transcript, refuse_alternatives};
+use super::Transcript;
 use crate::text_file::{Line, TextFile};
-use crate::{Error, kaldi, manifest, segments};
+use crate::{Error, kaldi, manifest, segments, talker_tables};
 
 /// Whether any recording has more than one talker.
 pub fn has_talkers(turns: &[Transcript]) -> bool {
@@ -23,37 +23,33 @@ pub fn join(turns: &[Transcript]) -> Option<Transcript> {
     Some(Transcript { id: first.id.clone(), text: texts.join(" "), speaker })
 }
 
-/// The N of `text_spkN`.
-fn number(name: &str) -> Option<usize> {
-    name.strip_prefix("text_spk")?.parse().ok()
-}
-
-/// A directory's `text_spkN` tables, by N.
-pub fn tables(directory: &Path) -> BTreeMap<usize, PathBuf> {
-    let entries = directory.read_dir().into_iter().flatten().flatten();
-    entries.filter_map(|entry| Some((number(entry.file_name().to_str()?)?, entry.path()))).collect()
-}
-
-pub fn from_tables(tables: &BTreeMap<usize, PathBuf>) -> Result<Vec<Transcript>, Error> {
+/// The turns in a directory's `text_spkN` tables.
+pub fn from_tables(directory: &Path) -> Result<Vec<Transcript>, Error> {
     let mut turns = Vec::new();
-    for (number, table) in tables {
-        turns.extend(kaldi::rows(&TextFile::read(table)?)?.iter().map(|row| Transcript {
+    for (talker, table) in talker_tables::in_directory(directory)? {
+        turns.extend(kaldi::rows(&TextFile::read(&table)?)?.iter().map(|row| Transcript {
             id: row.id.into(),
             text: row.value.into(),
-            speaker: Some(number.to_string()),
+            speaker: Some(name(talker)),
         }));
     }
     Ok(turns)
+}
+
+/// The N of a talker's `text_spkN`.
+fn name(talker: usize) -> String {
+    (talker + 1).to_string()
 }
 
 /// The `text_spkN` values of a line of JSON, or else its segments if they have speakers.
 pub fn from_json(id: &str, line: Line) -> Result<Vec<Transcript>, Error> {
     let object: Map<String, Value> = line.json()?;
     let turn = |speaker, text| Transcript { id: id.into(), text, speaker };
-    let texts: BTreeMap<_, _> =
-        object.iter().filter_map(|(key, text)| Some((number(key)?, manifest::as_text(text)?))).collect();
+    let texts: Vec<_> = (talker_tables::in_object(&object, line)?.into_iter())
+        .filter_map(|(talker, key)| Some(turn(Some(name(talker)), manifest::as_text(&object[key])?)))
+        .collect();
     if !texts.is_empty() {
-        return Ok(texts.into_iter().map(|(number, text)| turn(Some(number.to_string()), text)).collect());
+        return Ok(texts);
     }
     if !segments::have_speakers(&object) {
         return Ok(Vec::new());
@@ -61,32 +57,6 @@ pub fn from_json(id: &str, line: Line) -> Result<Vec<Transcript>, Error> {
     let segments = segments::read(&object, line)?;
     // Segments without words only say who spoke when.
     Ok(segments.into_iter().filter_map(|segment| Some(turn(segment.speaker, segment.text?))).collect())
-}
-
-/// The turns of a NIST STM file, by recording and then by time.
-pub fn from_stm<'a>(lines: impl Iterator<Item = Line<'a>>) -> Result<Vec<Transcript>, Error> {
-    let mut turns = lines.map(stm_turn).collect::<Result<Vec<_>, _>>()?;
-    turns.sort_by(|(start, turn), (other_start, other)| {
-        turn.id.cmp(&other.id).then(start.total_cmp(other_start))
-    });
-    Ok(turns.into_iter().map(|(_, turn)| turn).collect())
-}
-
-fn stm_turn(line: Line) -> Result<(f64, Transcript), Error> {
-    let fields: Vec<_> = line.text.split_whitespace().collect();
-    let [id, _channel, speaker, start, end, ref words @ ..] = fields[..] else {
-        let layout = "<recording> <channel> <speaker> <start> <end> <text>";
-        return Err(line.error(format!("found `{}`; write `{layout}`", line.text)));
-    };
-    let span = line.span(line.seconds("start", start)?, Some(line.seconds("end", end)?))?;
-    // A label such as `<o,f0,male>` may come first.
-    let is_labelled = words.first().is_some_and(|word| word.starts_with('<') && word.ends_with('>'));
-    let text = words[usize::from(is_labelled)..].join(" ");
-    refuse_alternatives(&text, line)?;
-    if text.eq_ignore_ascii_case("ignore_time_segment_in_scoring") {
-        return Err(line.error("times cannot be left out of a score of words; remove this line"));
-    }
-    Ok((span.start, Transcript { id: id.into(), text, speaker: Some(speaker.into()) }))
 }
 
 /// Reads the ids of hypotheses as `<id>-<talker>` wherever that names a reference.

@@ -1,7 +1,8 @@
 //! Data sets with several talkers, and with a file for each microphone.
 
 use otolith_data::{
-    Format, ProblemKind, check, export, import, load, read_channels, read_samples, write_kaldi,
+    Format, ProblemKind, check, export, import, load, load_reference_talkers, read_channels, read_samples,
+    write_kaldi,
 };
 
 use crate::support::{assert_holds, folder, read, sample, wav, write};
@@ -70,4 +71,32 @@ fn columns_are_told_from_a_path_with_spaces_and_a_bad_file_is_named() {
         ["/my take.wav does not exist", "/c.wav does not exist", "/s.wav is cut off after 0.10 s of 2.00 s"];
     assert_eq!(checked.problems.len(), expected.len());
     checked.problems.iter().zip(expected).for_each(|(problem, detail)| assert_holds(problem, detail));
+}
+
+#[test]
+fn a_talker_with_a_wrong_number_is_refused_by_every_reader() {
+    for name in ["text_spk0", "text_spk33", "text_spk01"] {
+        let line = format!(r#"{{"audio_filepath": "a.wav", "text_spk1": "one", "{name}": "two"}}"#);
+        let data =
+            folder(&[("wav.scp", "a a.wav"), ("text_spk1", "a one"), (name, "a two"), ("m.jsonl", &line)]);
+        for path in [data.path().into(), data.path().join("m.jsonl")] {
+            let expected = format!("`{name}` names no talker");
+            assert_holds(load(&path).unwrap_err(), &expected);
+            assert_holds(load_reference_talkers(&path).unwrap_err(), &expected);
+        }
+    }
+}
+
+#[test]
+fn an_stm_label_is_told_from_a_first_word() {
+    let cases = [
+        ("a 1 x 0 1 <unk> one", "<unk> one"),
+        ("a 1 x 0 1 <o,f0> <unk> one\na 1 x 1 2 <noise> two\na 1 x 2 3 three", "<unk> one <noise> two three"),
+        ("a 1 x 0 1 <O> one\na 1 x 1 2 <O> two", "one two"),
+        (";; LABEL \"F\" \"Female\" \"Women\"\na 1 x 0 1 <F> one\na 1 x 1 2 two", "one two"),
+    ];
+    for (stm, text) in cases {
+        let data = folder(&[("a.stm", stm)]);
+        assert_eq!(load_reference_talkers(&data.path().join("a.stm")).unwrap()[0].text, text);
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use otolith_array::{Mask, Stream};
 use otolith_audio::features::{Panel, Spectrogram, Strip, figure};
 
-use crate::pipeline::array::Trim;
+use crate::pipeline::trim::Trim;
 
 pub(super) struct Plot {
     rate: u32,

@@ -22,19 +22,15 @@ pub struct Voice {
     spool: SpooledTempFile,
     rate: u32,
     length: u64,
+    /// The same for all voices of a part.
     gain: f32,
+    pub(super) has_sound: bool,
 }
 
 impl Voice {
     /// Samples a second: the recording's own, or a trained front end's.
     pub fn rate(&self) -> u32 {
         self.rate
-    }
-
-    /// What the samples are multiplied by, so that they neither clip nor drown in rounding.
-    /// It is 1 at usual levels, and the same for all voices of a part.
-    pub fn gain(&self) -> f32 {
-        self.gain
     }
 
     /// The samples, from -1 to 1, block by block.
@@ -63,19 +59,20 @@ pub(super) struct Voices {
     folder: PathBuf,
     rate: u32,
     length: u64,
-    peak: f32,
+    peaks: Vec<f32>,
 }
 
 impl Voices {
     pub fn new(rate: u32, talkers: usize, folder: &Path) -> Self {
         let spools = (0..talkers).map(|_| tempfile::spooled_tempfile_in(BYTES_IN_MEMORY, folder)).collect();
-        Self { spools: Ok(spools), folder: folder.into(), rate, length: 0, peak: 0.0 }
+        Self { spools: Ok(spools), folder: folder.into(), rate, length: 0, peaks: vec![0.0; talkers] }
     }
 
     pub fn add(&mut self, streams: &[Stream]) {
         self.length += streams[0].samples.len() as u64;
-        let samples = streams.iter().flat_map(|stream| &stream.samples);
-        self.peak = samples.fold(self.peak, |peak, sample| peak.max(sample.abs()));
+        for (peak, stream) in self.peaks.iter_mut().zip(streams) {
+            *peak = stream.samples.iter().fold(*peak, |peak, sample| peak.max(sample.abs()));
+        }
         let mut pairs = self.spools.iter_mut().flatten().zip(streams);
         if let Err(error) =
             pairs.try_for_each(|(spool, stream)| spool.write_all(bytemuck::cast_slice(&stream.samples)))
@@ -84,15 +81,22 @@ impl Voices {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     /// The error says what is wrong with the part.
     pub fn finish(self) -> Result<Vec<Voice>, String> {
-        let Self { spools, folder, rate, length, peak } = self;
+        let Self { spools, folder, rate, length, peaks } = self;
         if length == 0 {
             return Err("has no samples; check its audio and its times".into());
         }
+        let peak = peaks.iter().copied().fold(0.0, f32::max);
         let gain = if peak > SILENCE { peak.clamp(*PEAKS.start(), *PEAKS.end()) / peak } else { 1.0 };
-        let voice = |mut spool: SpooledTempFile| spool.rewind().map(|()| Voice { spool, rate, length, gain });
-        let voices = spools.and_then(|spools| spools.into_iter().map(voice).collect());
+        let voice = |(mut spool, peak): (SpooledTempFile, f32)| {
+            spool.rewind().map(|()| Voice { spool, rate, length, gain, has_sound: peak > SILENCE })
+        };
+        let voices = spools.and_then(|spools| spools.into_iter().zip(peaks).map(voice).collect());
         voices.map_err(|cause| format!("cannot be kept in {}: {cause}", folder.display()))
     }
 }

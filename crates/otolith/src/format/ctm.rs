@@ -12,6 +12,8 @@ impl Layout for Ctm {
     fn segment(&mut self, part: &Heading, segment: &Segment, out: &mut String) {
         let recording = table_field(&part.recording);
         let channel = segment.channel.unwrap_or(1);
+        // The segments of several talkers may overlap.
+        let is_in_order = channel == 1 && part.is_whole_recording() && part.talkers.unwrap_or(1) < 2;
         for word in &segment.words {
             let start = milliseconds(word.start);
             let duration = milliseconds(word.end).saturating_sub(start);
@@ -22,7 +24,7 @@ impl Layout for Ctm {
                 table_field(&word.word),
                 word.confidence
             );
-            if channel == 1 && part.is_whole_recording() {
+            if is_in_order {
                 *out += &line;
             } else {
                 self.held.push((channel, start, line));

@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use otolith_array::MICROPHONES;
-use otolith_audio::{AudioStream, Channels};
+use otolith_audio::{AudioStream, Channels, JoinedStream};
 use regex_lite::Regex;
 
 use super::coherence::microphones_in;
+use super::rooms::rooms;
 use super::{Found, Recording, Source};
-
-/// How much the lengths of an array's files may differ, in seconds.
-const LENGTH_TOLERANCE: f64 = 0.5;
 
 /// The last channel number in a name: `x.CH1`, `take_mic2`, `ZOOM0001_Tr1`, or AMI's `ES2002a.Array1-01`.
 static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,28 +51,34 @@ fn loose_file(found: &Found) -> Option<&Path> {
     }
 }
 
-/// Files of one folder and length whose names differ only in a channel number.
+/// Files of one folder whose names differ only in a channel number, and that heard the same sound.
 fn by_name(files: &[Option<&Path>]) -> Vec<Array> {
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     for (place, path) in files.iter().enumerate().filter_map(|(place, path)| Some((place, (*path)?))) {
         // A file that cannot be read stays apart, to be reported by itself.
         if let Some((id, number)) = path.file_stem().and_then(|stem| split_name(&stem.to_string_lossy()))
-            && let Some(length) = mono_length(path)
+            && mono_length(path).is_some()
         {
             let extension = path.extension().map(|extension| extension.to_ascii_lowercase());
-            groups.entry((path.parent(), id, extension)).or_default().push((number, place, path, length));
+            groups.entry((path.parent(), id, extension)).or_default().push((number, place, path));
         }
     }
-    let arrays = groups.into_iter().filter_map(|((_, id, _), mut group)| {
+    let mut arrays = Vec::new();
+    for ((_, id, _), mut group) in groups {
         group.sort_by_key(|(number, ..)| *number);
-        let is_repeated = group.array_windows().any(|[a, b]| a.0 == b.0);
-        (group.len() > 1 && !is_repeated && are_alike(group.iter().map(|(.., length)| *length))).then(|| {
-            let (places, paths) = group.into_iter().map(|(_, place, path, _)| (place, path.into())).unzip();
-            let id = if id.is_empty() { "array".into() } else { id };
-            Array { places, recording: Recording::whole(id, Source::Files(paths)) }
-        })
-    });
-    arrays.collect()
+        if group.len() < 2 || group.array_windows().any(|[a, b]| a.0 == b.0) {
+            continue;
+        }
+        let (places, paths): (Vec<_>, Vec<PathBuf>) =
+            group.into_iter().map(|(_, place, path)| (place, path.into())).unzip();
+        // Chapters and the tracks of an album are named like microphones too.
+        for room in rooms(&Source::Files(paths.clone())).into_iter().filter(|room| room.len() > 1) {
+            let (places, paths) = room.into_iter().map(|file| (places[file], paths[file].clone())).unzip();
+            let id = if id.is_empty() { "array".into() } else { id.clone() };
+            arrays.push(Array { places, recording: Recording::whole(id, Source::Files(paths)) });
+        }
+    }
+    arrays
 }
 
 /// All of the inputs, whatever their names, if they are files of one length that hear the same room.
@@ -106,5 +110,5 @@ fn mono_length(path: &Path) -> Option<f64> {
 
 fn are_alike(lengths: impl Iterator<Item = f64>) -> bool {
     let (shortest, longest) = lengths.fold((f64::MAX, 0.0), |(min, max), it| (it.min(min), it.max(max)));
-    longest - shortest <= LENGTH_TOLERANCE
+    longest - shortest <= JoinedStream::MAX_SHORTFALL
 }

@@ -1,14 +1,12 @@
-//! Runs a front end over a part of a recording, and says which recordings suit one.
+//! What a front end asks of a recording, and of `--speakers`.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use otolith_array::{Enhanced, Enhancer, FrontEnd, MICROPHONES, Stream};
+use otolith_array::{Blind, FrontEnd, MICROPHONES};
 
-use super::POOL;
-use super::parts::{Reading, within};
+use super::parts::Reading;
 use super::source::{self, Audio};
-use crate::input::{Part, Source, microphones_in};
+use crate::input::{Part, Source};
 
 /// Seconds on each side of a segment that the front end hears too, as its statistics need audio.
 const CONTEXT: f64 = 2.0;
@@ -29,8 +27,10 @@ impl Array {
     }
 
     /// Fails unless each of `parts` has a number of channels that the front end takes.
-    pub fn check(&self, source: &Source, channels: usize, parts: &[&Part]) -> Result<(), source::Error> {
+    pub fn check(&self, source: &Source, audio: &Audio, parts: &[&Part]) -> Result<(), source::Error> {
         let (fewest, most) = MICROPHONES.into_inner();
+        let channels = audio.stream.channels();
+        let length = audio.stream.duration().map_or(String::new(), |seconds| format!(" of {seconds:.2} s"));
         let alone = parts.iter().find(|part| part.channel.is_some());
         let problem = match alone {
             _ if channels > most && parts.iter().any(|part| part.channel.is_none()) => format!(
@@ -39,9 +39,9 @@ impl Array {
             ),
             _ if self.takes_one_channel => return Ok(()),
             _ if channels < fewest => format!(
-                "{source} has 1 channel, and an array has {fewest} to {most}; give a multichannel file, or files \
-                 of one length named like x.CH1.wav and x.CH2.wav. For one microphone, transcribe without \
-                 --channels array, or enhance with --method wpe"
+                "{source} has 1 channel{length}, and an array has {fewest} to {most}; give a multichannel file, or \
+                 files of one sound, start and length, named like x.CH1.wav and x.CH2.wav. For one microphone, \
+                 transcribe without --channels array, or enhance with --method wpe"
             ),
             Some(Part { id, .. }) => format!(
                 "'{id}' is on 1 of the {channels} channels of {source}, and an array needs all of them; \
@@ -53,79 +53,17 @@ impl Array {
     }
 }
 
-/// Advice for a recording that is about to be mixed, if it is an array's. Pipes are not looked into.
-pub(super) fn hint(source: &Source, audio: &Audio) -> Option<String> {
-    let channels = audio.stream.own_channels();
-    if !(3..=*MICROPHONES.end()).contains(&channels) || !source.files().first()?.is_file() {
-        return None;
+/// Fails if the blind front end cannot separate so many talkers.
+pub(crate) fn check_blind_talkers(asked: usize) -> Result<(), String> {
+    if asked > Blind::MAX_TALKERS {
+        return Err(format!("an array separates at most {} talkers, not {asked}", Blind::MAX_TALKERS));
     }
-    let microphones = microphones_in(source);
-    (microphones >= 3 && 2 * microphones > channels).then(|| {
-        format!(
-            "its {channels} channels look like a microphone array; --channels array removes echo and noise, \
-             and with --speakers N separates talkers"
-        )
+    Ok(())
+}
+
+/// Fails if `model` was trained for another number of talkers than is asked for.
+pub(crate) fn check_trained_talkers(model: &str, trained: usize, asked: Option<usize>) -> Result<(), String> {
+    asked.filter(|&asked| asked != trained).map_or(Ok(()), |asked| {
+        Err(format!("{model} was trained for --speakers {trained}, not {asked}; leave the option out"))
     })
-}
-
-/// An [`Enhancer`] that works on the pipeline's threads, and gives nothing of a part's context.
-pub(crate) struct PartEnhancer {
-    enhancer: Enhancer,
-    own: Trim,
-}
-
-impl PartEnhancer {
-    pub fn new(array: &Array, own: Range<u64>) -> Self {
-        Self { enhancer: Enhancer::new(Arc::clone(&array.front_end)), own: Trim::new(own) }
-    }
-
-    /// Takes `[microphone][sample]`.
-    pub fn push(&mut self, block: &[Vec<f32>]) -> Vec<Enhanced> {
-        let channels: Vec<_> = block.iter().map(Vec::as_slice).collect();
-        let stretches = POOL.install(|| self.enhancer.push(&channels));
-        self.own.stretches(stretches)
-    }
-
-    pub fn finish(self) -> Vec<Enhanced> {
-        let Self { enhancer, mut own } = self;
-        own.stretches(POOL.install(|| enhancer.finish()))
-    }
-}
-
-/// Keeps one range of a signal that comes in blocks.
-pub(crate) struct Trim {
-    kept: Range<u64>,
-    position: u64,
-}
-
-impl Trim {
-    pub fn new(kept: Range<u64>) -> Self {
-        Self { kept, position: 0 }
-    }
-
-    /// What to keep of the next block.
-    pub fn next(&mut self, length: usize) -> Range<usize> {
-        let start = self.position;
-        self.position += length as u64;
-        within(&self.kept, &(start..self.position))
-    }
-
-    fn stretches(&mut self, mut stretches: Vec<Enhanced>) -> Vec<Enhanced> {
-        for Enhanced { streams } in &mut stretches {
-            let Range { start, end } = self.next(streams[0].samples.len());
-            for Stream { samples, mask } in streams {
-                keep(samples, start..end);
-                if let Some(mask) = mask {
-                    let [start, end] = [start, end].map(|sample| sample.div_ceil(mask.hop) * mask.bins);
-                    keep(&mut mask.shares, start..end);
-                }
-            }
-        }
-        stretches
-    }
-}
-
-fn keep(values: &mut Vec<f32>, kept: Range<usize>) {
-    values.truncate(kept.end);
-    values.drain(..kept.start.min(values.len()));
 }

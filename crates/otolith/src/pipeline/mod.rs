@@ -9,9 +9,12 @@ pub(crate) mod array;
 mod assembler;
 mod cutter;
 mod gaps;
+mod hint;
 pub(crate) mod levels;
 mod listen;
+pub(crate) mod part_enhancer;
 pub(crate) mod parts;
+pub(crate) mod pieces;
 mod plausibility;
 mod queue;
 mod reader;
@@ -22,6 +25,7 @@ mod squeeze;
 mod stitch;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trim;
 mod utterances;
 
 use std::sync::{Arc, LazyLock, mpsc};

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use super::pieces::{Piece, Start};
 use super::source::{self, Audio};
+use super::trim::within;
 use crate::input::Part;
 
 /// How far past the end of its recording a part may claim to go, in seconds. This is Kaldi's allowance.
@@ -17,21 +19,6 @@ pub(crate) struct Reading {
     pub context: f64,
     /// The least seconds in each block of a part but its last.
     pub block: f64,
-}
-
-/// What happens to a part, which goes by its index. Parts start in order, and may overlap.
-pub(crate) enum Piece {
-    Start {
-        /// The sample of the recording at which the part itself starts.
-        position: u64,
-        /// Which of the samples that follow are its own, and not context.
-        own: Range<u64>,
-        /// The channels of the recording that it has.
-        channels: Range<usize>,
-    },
-    /// `[channel][sample]`
-    Samples(Vec<Vec<f32>>),
-    End,
 }
 
 /// A part that the stream has reached and not yet passed.
@@ -55,7 +42,10 @@ pub(crate) fn read<E>(
     let (mut waiting, mut position) = (parts.iter().copied().enumerate().peekable(), 0);
     let ended = loop {
         if walk.open.is_empty() {
-            let Some((_, next)) = waiting.peek() else { return Ok(walk.errors) };
+            let Some((_, next)) = waiting.peek() else {
+                walk.errors.extend(audio.stream.stop().err().map(Into::into));
+                return Ok(walk.errors);
+            };
             position = position.max(reading.with_context(next).start);
         }
         let block = match audio.stream.skip_to(position).and_then(|()| audio.stream.next_block()) {
@@ -87,13 +77,6 @@ pub(crate) fn read<E>(
     walk.errors.extend(ended.err().or_else(|| past_the_end(&late)));
     walk.close(|_| true)?;
     Ok(walk.errors)
-}
-
-/// The indices that `wanted` has in a block that covers `block`.
-pub(crate) fn within(wanted: &Range<u64>, block: &Range<u64>) -> Range<usize> {
-    let [start, end] =
-        [wanted.start, wanted.end].map(|at| (at.clamp(block.start, block.end) - block.start) as usize);
-    start..end.max(start)
 }
 
 impl Reading {
@@ -136,7 +119,7 @@ impl<E, F: FnMut(usize, Piece) -> Result<(), E>> Walk<F> {
         let (position, own) = (own.start, own.start - span.start..own.end.saturating_sub(span.start));
         let waiting = vec![Vec::new(); channels.len()];
         self.open.push(OpenPart { index, span, channels: channels.clone(), waiting });
-        (self.send)(index, Piece::Start { position, own, channels })
+        (self.send)(index, Piece::Start(Start { position, own, channels }))
     }
 
     fn feed(&mut self, block: &[Vec<f32>], span: &Range<u64>) -> Result<(), E> {

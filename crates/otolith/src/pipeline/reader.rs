@@ -1,13 +1,14 @@
 //! Feeds the [parts] of each recording to cutters: one for each channel, or for each talker of an array.
 
-use std::collections::HashMap;
-
 use otolith_array::Enhanced;
 use otolith_audio::Channels;
 
-use super::array::{self, Array, PartEnhancer};
+use super::array::Array;
 use super::cutter::{Cutter, Cutting};
-use super::parts::{self, Piece, Reading};
+use super::hint::hint;
+use super::part_enhancer::PartEnhancer;
+use super::parts::{self, Reading};
+use super::pieces::{self, Sink, Start};
 use super::queue::Closed;
 use super::source::{self, Audio};
 use super::{Item, Label};
@@ -76,32 +77,16 @@ impl Reader<'_> {
         };
         if channels == Channels::Mix
             && !self.has_hinted
-            && let Some(message) = array::hint(&recording.source, &audio)
+            && let Some(message) = hint(&recording.source, &audio)
         {
             self.has_hinted = true;
             (self.send)(Item::Event(Event::Hint { recording: recording.id.clone(), message }))?;
         }
         let names_channels = self.mode == ChannelMode::Split || audio.stream.channels() > 1;
         let plain = Reading { rate: self.cutting.rate, context: 0.0, block: 0.0 };
-        let mut open = HashMap::new();
-        parts::read(audio, parts, self.array.as_ref().map_or(plain, Array::reading), |index, piece| {
-            match piece {
-                Piece::Start { position, own, channels } => {
-                    let of_channel =
-                        |index| Label { channel: names_channels.then_some(index + 1), speaker: None };
-                    let labels =
-                        self.array.as_ref().map_or_else(|| channels.map(of_channel).collect(), talkers);
-                    let tracks = labels.iter().map(|_| Cutter::new(self.cutting, position)).collect();
-                    let enhancer = self.array.as_ref().map(|array| PartEnhancer::new(array, own));
-                    open.insert(index, OpenPart { number: self.started, enhancer, tracks, length: 0 });
-                    self.started += 1;
-                    let (id, recording) = (parts[index].id.clone(), recording.id.clone());
-                    (self.send)(Item::Start { id, recording, tracks: labels })
-                }
-                Piece::Samples(block) => open.get_mut(&index).expect(STARTED).push(block, self.send),
-                Piece::End => open.remove(&index).expect(STARTED).finish(self.cutting.rate, self.send),
-            }
-        })
+        let reading = self.array.as_ref().map_or(plain, Array::reading);
+        let mut sink = Cutters { reader: self, recording: &recording.id, parts, names_channels };
+        parts::read(audio, parts, reading, pieces::dispatch(&mut sink))
     }
 
     fn open(
@@ -112,13 +97,48 @@ impl Reader<'_> {
     ) -> Result<Audio, source::Error> {
         let audio = Audio::open(&recording.source, self.cutting.rate, channels)?;
         if let Some(array) = &self.array {
-            array.check(&recording.source, audio.stream.channels(), parts)?;
+            array.check(&recording.source, &audio, parts)?;
         }
         Ok(audio)
     }
 }
 
-const STARTED: &str = "a part starts before its other pieces";
+/// Cuts the parts of one recording.
+struct Cutters<'a, 'send> {
+    reader: &'a mut Reader<'send>,
+    recording: &'a str,
+    parts: &'a [&'a Part],
+    names_channels: bool,
+}
+
+impl Sink for Cutters<'_, '_> {
+    type Open = OpenPart;
+    type Error = Closed;
+
+    fn start(&mut self, index: usize, Start { position, own, channels }: Start) -> Result<OpenPart, Closed> {
+        let Reader { array, cutting, send, started, .. } = &mut *self.reader;
+        let of_channel = |index| Label { channel: self.names_channels.then_some(index + 1), speaker: None };
+        let labels = array.as_ref().map_or_else(|| channels.map(of_channel).collect(), talkers);
+        let tracks = labels.iter().map(|_| Cutter::new(*cutting, position)).collect();
+        let enhancer = array.as_ref().map(|array| PartEnhancer::new(array, own));
+        let part = OpenPart { number: *started, enhancer, tracks, length: 0 };
+        *started += 1;
+        send(Item::Start {
+            id: self.parts[index].id.clone(),
+            recording: self.recording.into(),
+            tracks: labels,
+        })?;
+        Ok(part)
+    }
+
+    fn push(&mut self, part: &mut OpenPart, block: Vec<Vec<f32>>) -> Result<(), Closed> {
+        part.push(block, self.reader.send)
+    }
+
+    fn end(&mut self, part: OpenPart) -> Result<(), Closed> {
+        part.finish(self.reader.cutting.rate, self.reader.send)
+    }
+}
 
 fn talkers(array: &Array) -> Vec<Label> {
     let talkers = array.front_end.talkers();

@@ -113,7 +113,7 @@ impl<'a> Score<'a> {
     ///
     /// # Errors
     ///
-    /// If the two sides share no id, a time is impossible, the regions lack a reference, or no reference
+    /// If there are hypotheses but no shared id, a time is impossible, the regions lack a reference, or no reference
     /// speech is scored.
     pub fn new(
         references: &[Recording<'a>],
@@ -123,7 +123,11 @@ impl<'a> Score<'a> {
         if references.is_empty() {
             return Err(Error::NoReferenceSpeech);
         }
-        let (missing, unknown) = unpaired(references, hypotheses, |recording| recording.id)?;
+        // A diarizer that hears nobody writes no line at all.
+        let (missing, unknown) = match hypotheses {
+            [] => (references.iter().map(|said| said.id).collect(), Vec::new()),
+            _ => unpaired(references, hypotheses, |recording| recording.id)?,
+        };
         let heard: HashMap<_, _> = hypotheses.iter().map(|heard| (heard.id, &heard.turns[..])).collect();
         let measured = references.par_iter().map(|said| {
             let heard = heard.get(said.id).copied().unwrap_or_default();
