@@ -61,6 +61,13 @@ fn one_voice_is_one_speaker_even_through_a_telephone() {
 }
 
 #[test]
+fn one_voice_is_one_speaker_through_another_microphone() {
+    let [first, other, rest, _] = turns();
+    let thin: Vec<_> = rest.array_windows().map(|[last, sample]| sample - 0.9 * last).collect();
+    assert_eq!(speakers(&diarize(&[first, amiable(), other, thin].concat()).segments), [1, 2, 1]);
+}
+
+#[test]
 fn a_count_is_obeyed_with_any_speaker_model() {
     for (model, count, expected) in
         [("whisper-tiny", 1, &[1][..]), ("parakeet", 2, &[1, 2, 1, 2]), ("wav2vec2", 2, &[1, 2, 1, 2])]

@@ -43,8 +43,4 @@ impl SpeakerEncoder for Voices {
             self.encoder.forward(from_rows([&features[..]], bins, &self.device), &[features.len() / bins]);
         pool(&HostMatrix::new(frames), &clip, self.rate())
     }
-
-    fn tolerance(&self) -> f32 {
-        0.35
-    }
 }

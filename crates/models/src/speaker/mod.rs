@@ -3,10 +3,10 @@
 mod pooling;
 mod resemblyzer;
 
-use otolith_audio::Bandwidth;
 use otolith_nn::Loader;
 
-pub(crate) use self::pooling::{at_standard_level, loud_frames, pool};
+pub use self::pooling::to_unit_length;
+pub(crate) use self::pooling::{at_standard_level, pool};
 pub use self::resemblyzer::Resemblyzer;
 use crate::folder::{self, Error};
 use crate::{espnet, parakeet, wav2vec2, whisper};
@@ -30,16 +30,6 @@ pub trait SpeakerEncoder: Send + Sync {
 
     /// Embeds a clip.
     fn embed(&self, clip: &[f32]) -> Embedding;
-
-    /// Embeds a band of a clip with its mean spectrum made flat, which hides the microphone and some of
-    /// the voice. `None` if [`Self::embed`] hides the microphone already.
-    fn embed_equalized(&self, _clip: &[f32], _band: Bandwidth) -> Option<Embedding> {
-        None
-    }
-
-    /// How far one voice moves between recordings, with the microphone hidden: a squared distance, in
-    /// units of the variance of the embeddings of single seconds.
-    fn tolerance(&self) -> f32;
 }
 
 /// Loads the early layers of a pretrained recogniser, which still carry the voice.

@@ -17,7 +17,7 @@ pub(crate) fn at_standard_level(clip: &[f32]) -> Vec<f32> {
 }
 
 /// Which of the equal frames of a clip are loud; at least one is.
-pub(crate) fn loud_frames(clip: &[f32], frames: usize) -> Vec<bool> {
+fn loud_frames(clip: &[f32], frames: usize) -> Vec<bool> {
     let power = |frame: usize| {
         let samples = &clip[frame * clip.len() / frames..(frame + 1) * clip.len() / frames];
         // About the mean, so that an offset or a rumble does not count.
@@ -50,4 +50,10 @@ pub(super) fn mean(rows: &[&[f32]]) -> Vec<f32> {
         mean.iter_mut().zip(*row).for_each(|(mean, value)| *mean += value / rows.len() as f32);
     }
     mean
+}
+
+/// Scales a vector to length 1, unless it is zero.
+pub fn to_unit_length(vector: &mut [f32]) {
+    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+    vector.iter_mut().for_each(|x| *x /= length);
 }

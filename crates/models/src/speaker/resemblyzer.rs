@@ -7,7 +7,7 @@ use otolith_audio::features::{LogMel, MelConfig};
 use otolith_nn::{Form, HostMatrix, Linear, LstmShape, SequenceLstm, from_rows, pick_rows};
 
 use super::pooling::mean;
-use super::{Embedding, SpeakerEncoder, at_standard_level};
+use super::{Embedding, SpeakerEncoder, at_standard_level, to_unit_length};
 use crate::Error;
 use crate::espnet::checkpoint;
 
@@ -90,13 +90,4 @@ impl SpeakerEncoder for Resemblyzer {
         to_unit_length(&mut vector);
         Embedding { vector, variations: Vec::new(), seconds: clip.len() as f32 / MEL.rate as f32 }
     }
-
-    fn tolerance(&self) -> f32 {
-        0.7
-    }
-}
-
-fn to_unit_length(vector: &mut [f32]) {
-    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
-    vector.iter_mut().for_each(|x| *x /= length);
 }

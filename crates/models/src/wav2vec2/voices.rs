@@ -46,8 +46,4 @@ impl SpeakerEncoder for Voices {
         let frames = self.norm.forward(self.extractor.forward(waveform(&clip, &self.input, &self.device)));
         pool(&HostMatrix::new(frames), &clip, self.rate())
     }
-
-    fn tolerance(&self) -> f32 {
-        0.35
-    }
 }

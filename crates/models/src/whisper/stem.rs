@@ -2,24 +2,17 @@
 //! each block after them keeps less of the speaker.
 
 use burn::prelude::*;
-use otolith_audio::Bandwidth;
-use otolith_audio::features::{LogMel, MelConfig, Moments};
+use otolith_audio::features::{LogMel, MelConfig};
 use otolith_nn::{Activation, Conv1d, HostMatrix, Loader, Taps, Weights, from_rows};
 
 use super::config::Config;
 use crate::folder::{self, Checked, Error};
-use crate::speaker::{Embedding, SpeakerEncoder, at_standard_level, loud_frames, pool};
+use crate::speaker::{Embedding, SpeakerEncoder, at_standard_level, pool};
 
 pub(super) const RATE: u32 = 16_000;
 const HOP: usize = 160;
 /// Samples for each frame of the encoder's output.
 pub(super) const FRAME: usize = 2 * HOP;
-/// The mean of every bin of equalised features, which is about that of speech.
-const FLAT: f32 = 0.25;
-/// They go no further below it than this, which is 7.5 dB. The valleys hold the room and its noise.
-const DEEPEST: f32 = -0.19;
-/// Where on the mel scale 300 Hz and 3.4 kHz are.
-const TELEPHONE_BAND: [f32; 2] = [0.09, 0.73];
 
 pub(crate) struct Stem {
     mel: LogMel,
@@ -77,31 +70,6 @@ impl Stem {
         let x = from_rows([features], self.mel.config().bins, &self.device);
         self.convolutions.iter().fold(x, |x, convolution| convolution.forward(x, Activation::Gelu))
     }
-
-    fn embed_after(&self, clip: &[f32], change: impl FnOnce(&mut [f32], &[f32])) -> Embedding {
-        let clip = at_standard_level(clip);
-        let mut features = self.features(&clip, clip.len() / FRAME);
-        change(&mut features, &clip);
-        pool(&HostMatrix::new(self.forward(&features)), &clip, RATE)
-    }
-
-    fn equalize(&self, features: &mut [f32], clip: &[f32], band: Bandwidth) {
-        let bins = self.mel.config().bins;
-        let edges = if band == Bandwidth::Telephone { TELEPHONE_BAND } else { [0.0, 1.0] };
-        let [low, high] = edges.map(|share| (share * bins as f32) as usize);
-        let mut speech = Moments::new(bins);
-        let frames = features.chunks_exact(bins).zip(loud_frames(clip, features.len() / bins));
-        frames.filter(|(_, is_loud)| *is_loud).for_each(|(frame, _)| speech.add(frame));
-        let mean = speech.mean();
-        for frame in features.chunks_exact_mut(bins) {
-            frame
-                .iter_mut()
-                .zip(&mean)
-                .for_each(|(value, mean)| *value = FLAT + (*value - mean).max(DEEPEST));
-            frame[..low].fill(FLAT);
-            frame[high..].fill(FLAT);
-        }
-    }
 }
 
 impl SpeakerEncoder for Stem {
@@ -110,14 +78,8 @@ impl SpeakerEncoder for Stem {
     }
 
     fn embed(&self, clip: &[f32]) -> Embedding {
-        self.embed_after(clip, |_, _| {})
-    }
-
-    fn embed_equalized(&self, clip: &[f32], band: Bandwidth) -> Option<Embedding> {
-        Some(self.embed_after(clip, |features, clip| self.equalize(features, clip, band)))
-    }
-
-    fn tolerance(&self) -> f32 {
-        0.25
+        let clip = at_standard_level(clip);
+        let frames = self.forward(&self.features(&clip, clip.len() / FRAME));
+        pool(&HostMatrix::new(frames), &clip, RATE)
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use otolith_audio::Bandwidth;
 use otolith_models::speaker::{Resemblyzer, SpeakerEncoder, early_layers};
 
 use crate::support::{F32, clip, copy, fixture, loader};
@@ -40,9 +39,7 @@ fn early_layers_ignore_the_level_and_survive_silence() {
     for model in ["whisper", "ctc", "tdt", "wav2vec2", "xls-r"] {
         let encoder = early_layers(loader(&fixture(model), &F32)).unwrap();
         assert_alike(&encoder.embed(&quiet).vector, &encoder.embed(&clip()).vector);
-        let equalized = encoder.embed_equalized(&[0.0; 4000], Bandwidth::Telephone);
-        for silence in equalized.into_iter().chain([encoder.embed(&[0.0; 4000])]) {
-            assert!(silence.vector.iter().all(|value| value.is_finite()) && silence.seconds > 0.0, "{model}");
-        }
+        let silence = encoder.embed(&[0.0; 4000]);
+        assert!(silence.vector.iter().all(|value| value.is_finite()) && silence.seconds > 0.0, "{model}");
     }
 }

@@ -3,10 +3,11 @@
 //! Ward's method makes too many clusters. Then two steps take turns: clusters that differ by no more
 //! than chance are merged, and a Viterbi search moves phrases between those that are left.
 
+use otolith_models::speaker::to_unit_length;
 use rayon::prelude::*;
 
 use super::MAX_SPEAKERS;
-use super::labels::{Linkage, Means, agglomerate, means, renumber};
+use super::labels::{self, Linkage, Means, agglomerate, means, renumber};
 use super::space::{Point, distance, dot};
 
 /// Only this many phrases, evenly spread, are compared with all others. That keeps the time linear.
@@ -20,7 +21,7 @@ const DISTINCT: f32 = 2.7;
 /// The first merges have no Viterbi search behind them, and so stop at this share of the usual limit.
 const CAUTION: f32 = 0.6;
 /// What chance gives however much speech there is, since a voice drifts.
-pub(super) const DRIFT: f32 = 0.17;
+const DRIFT: f32 = 0.17;
 /// How much it counts against two clusters that they keep taking turns, as sounds do and people do not.
 const ALTERNATION: f32 = 2.0;
 /// What a change of speaker costs after a pause or a sentence, and elsewhere.
@@ -84,8 +85,9 @@ fn calibrated(points: &[Point]) -> Vec<Point> {
 /// `count` clusters by Ward's method on the points' directions, which noise changes less than their lengths.
 fn seeds(points: &[Point], count: usize) -> Vec<usize> {
     let direction = |point: &Point| {
-        let length = dot(&point.position, &point.position).sqrt().max(f32::MIN_POSITIVE);
-        Point { position: point.position.iter().map(|value| value / length).collect(), weight: 1.0 }
+        let mut position = point.position.clone();
+        to_unit_length(&mut position);
+        Point { position, weight: 1.0 }
     };
     let chosen: Vec<_> = sample(points).into_iter().map(direction).collect();
     let distances = chosen.par_iter().enumerate().flat_map_iter(|(index, a)| {
@@ -159,7 +161,7 @@ struct Chance {
 
 impl Chance {
     fn new(points: &[Point], labels: &[usize], changes: &[f32]) -> Self {
-        let count = labels.iter().max().map_or(0, |last| last + 1);
+        let count = labels::count(labels);
         let mut meetings = vec![vec![0.0; count]; count];
         for next in 1..points.len() {
             let weight = points[next - 1].weight.min(points[next].weight) * changes[next] / CHANGE_WITHIN;

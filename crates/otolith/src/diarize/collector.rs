@@ -60,12 +60,12 @@ impl<'a> Collector<'a> {
         let placed = |own: Range<f64>| own.start + span.start..own.end + span.start;
         // Where windows overlap, each keeps the phrases on its side of the middle.
         let limit = if next < span.end { next.midpoint(span.end) } else { f64::INFINITY };
-        for (phrase, views) in observation.phrases {
+        for (phrase, voice) in observation.phrases {
             let phrase = Phrase { span: placed(phrase.span), ..phrase };
             if phrase.span.start < limit && phrase.span.start.midpoint(phrase.span.end) >= track.spoken_until
             {
                 track.spoken_until = phrase.span.end;
-                track.phrases.push(self.channels.entry(track.channel).or_default().push(phrase, views));
+                track.phrases.push(self.channels.entry(track.channel).or_default().push(phrase, voice));
             }
         }
         track.music.extend(observation.music.into_iter().map(placed));
@@ -95,10 +95,8 @@ impl<'a> Collector<'a> {
     pub fn finish(&mut self) -> Vec<Event> {
         let next = Self { first: self.first + self.parts.len(), ..Self::new(self.diarizer) };
         let Self { diarizer, events, parts, channels, .. } = std::mem::replace(self, next);
-        let (names, voices): (Vec<_>, Vec<_>) = channels
-            .into_iter()
-            .map(|(name, heard)| (name, heard.finish(diarizer.encoder.tolerance())))
-            .unzip();
+        let (names, voices): (Vec<_>, Vec<_>) =
+            channels.into_iter().map(|(name, heard)| (name, heard.finish())).unzip();
         let speakers = crate::pipeline::POOL.install(|| speakers_by_channel(&voices, diarizer.speakers));
         let spoken = |track: &Track| -> Vec<_> {
             let Some(channel) = names.iter().position(|name| *name == track.channel) else {

@@ -1,5 +1,7 @@
 //! A partition of points, with the means of its clusters.
 
+use rayon::prelude::*;
+
 use super::space::{Point, add_scaled, distance};
 
 /// Renumbers labels from 0 in the order that they first appear, and returns how many there are.
@@ -12,6 +14,11 @@ pub(super) fn renumber(labels: &mut [usize]) -> usize {
         });
     }
     seen.len()
+}
+
+/// How many clusters there are, if the labels have no gaps.
+pub(super) fn count(labels: &[usize]) -> usize {
+    labels.iter().max().map_or(0, |last| last + 1)
 }
 
 /// The weighted mean of each cluster, with its total weight. The labels have no gaps.
@@ -59,15 +66,6 @@ impl Means {
         self.weight(a).recip() + self.weight(b).recip()
     }
 
-    /// The variance of a point of weight 1 about its cluster's mean.
-    pub fn variance(&self, points: &[Point], labels: &[usize]) -> f32 {
-        let residual = |(point, label): (&Point, &usize)| {
-            point.weight * distance(&point.position, &self.means[*label].position)
-        };
-        let total: f32 = points.iter().zip(labels).map(residual).sum();
-        (total / (points.len() - self.means.len()).max(1) as f32).max(f32::MIN_POSITIVE)
-    }
-
     /// Adds cluster `b` to cluster `a`. Numbers stay as they are.
     pub fn merge(&mut self, a: usize, b: usize) {
         let absorbed = self.means[b].clone();
@@ -84,16 +82,46 @@ fn distances_to(means: &[Point], other: &Point) -> Vec<f32> {
 
 /// What decides which clusters are one.
 pub(super) trait Linkage {
-    /// Below 1 if they are.
+    /// The less, the more likely it is that they are. `a` is less than `b`.
     fn cost(&self, a: usize, b: usize) -> f32;
 
     /// Adds cluster `b` to cluster `a`.
     fn merge(&mut self, a: usize, b: usize);
 }
 
+/// The cost of two clusters is the weighted mean of those of their first parts.
+pub(super) struct Average {
+    weights: Vec<f32>,
+    /// Row `b` holds columns `0..b`.
+    costs: Vec<Vec<f32>>,
+}
+
+impl Average {
+    pub fn new(weights: Vec<f32>, cost: impl Fn(usize, usize) -> f32 + Sync) -> Self {
+        let row = |b| (0..b).into_par_iter().map(|a| cost(a, b)).collect();
+        Self { costs: (0..weights.len()).into_par_iter().map(row).collect(), weights }
+    }
+}
+
+impl Linkage for Average {
+    fn cost(&self, a: usize, b: usize) -> f32 {
+        self.costs[b][a]
+    }
+
+    fn merge(&mut self, a: usize, b: usize) {
+        self.weights[a] += self.weights[b];
+        let share = self.weights[b] / self.weights[a];
+        for other in (0..self.weights.len()).filter(|other| ![a, b].contains(other)) {
+            let added = self.cost(b.min(other), b.max(other));
+            let cost = &mut self.costs[a.max(other)][a.min(other)];
+            *cost += share * (added - *cost);
+        }
+    }
+}
+
 /// Merges the cheapest pair of clusters while it costs less than `limit`, and more than `fewest` are left.
 pub(super) fn agglomerate(labels: &mut [usize], mut linkage: impl Linkage, limit: f32, fewest: usize) {
-    let mut left: Vec<_> = (0..labels.iter().max().map_or(0, |last| last + 1)).collect();
+    let mut left: Vec<_> = (0..count(labels)).collect();
     while left.len() > fewest {
         let pairs = left.iter().enumerate().flat_map(|(index, b)| left[..index].iter().map(|a| (*a, *b)));
         let cheapest = pairs.map(|(a, b)| (linkage.cost(a, b), a, b)).min_by(|x, y| x.0.total_cmp(&y.0));

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use otolith_audio::{BandEdge, Bandwidth, is_music, resample};
+use otolith_audio::{BandEdge, is_music, resample};
 use otolith_models::speaker::Embedding;
 use otolith_text::Word;
 use rayon::prelude::*;
 
+use super::spectra::Spectra;
 use super::{Diarizer, phrases};
 
 /// A shorter phrase is embedded with some of the sound around it.
@@ -20,7 +21,7 @@ const MUSIC_PIECES: Range<f64> = 2.0..5.0;
 /// Times are seconds from the start of the window.
 #[derive(Clone, Default)]
 pub(crate) struct Observation {
-    pub(super) phrases: Vec<(Phrase, Views<Embedding>)>,
+    pub(super) phrases: Vec<(Phrase, Voice)>,
     pub(super) music: Vec<Range<f64>>,
 }
 
@@ -33,12 +34,11 @@ pub(super) struct Phrase {
     pub edge: BandEdge,
 }
 
-/// The ways in which a voice is heard.
-#[derive(Clone, Default)]
-pub(super) struct Views<T> {
-    pub plain: T,
-    /// With the microphone hidden, if the encoder needs that: in all of the band, and in a telephone's.
-    pub equalized: Option<[T; 2]>,
+/// How a phrase sounds.
+#[derive(Clone)]
+pub(super) struct Voice {
+    pub embedding: Embedding,
+    pub spectra: Spectra,
 }
 
 impl Diarizer {
@@ -61,7 +61,8 @@ impl Diarizer {
             let mut clip = audio(&(start..start + length)).to_vec();
             let edge = BandEdge::of(&clip, rate);
             clip.resize(clip.len().max(sample(SHORTEST_CLIP)), 0.0);
-            (Phrase { span, follows_break, edge }, self.embed(&clip))
+            let voice = Voice { embedding: self.encoder.embed(&clip), spectra: self.analyzer.spectra(&clip) };
+            (Phrase { span, follows_break, edge }, voice)
         });
         let phrases: Vec<_> = phrases.collect();
 
@@ -69,12 +70,6 @@ impl Diarizer {
         let ends = phrases.iter().map(|(phrase, _)| phrase.span.start).chain([duration]);
         let music = starts.zip(ends).flat_map(pieces).filter(|piece| is_music(audio(piece), rate)).collect();
         Observation { phrases, music }
-    }
-
-    fn embed(&self, clip: &[f32]) -> Views<Embedding> {
-        let [wide, narrow] =
-            [Bandwidth::Wideband, Bandwidth::Telephone].map(|band| self.encoder.embed_equalized(clip, band));
-        Views { plain: self.encoder.embed(clip), equalized: wide.zip(narrow).map(Into::into) }
     }
 }
 

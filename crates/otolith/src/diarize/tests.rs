@@ -4,7 +4,7 @@ use fastrand::Rng;
 use otolith_models::speaker::Embedding;
 
 use super::clusters::{best_path, find};
-use super::labels::renumber;
+use super::labels::{Average, agglomerate, renumber};
 use super::space::Space;
 
 const WIDTH: usize = 64;
@@ -75,5 +75,23 @@ fn the_best_path_is_the_cheapest_of_all() {
         };
         let paths = (0..3usize.pow(6)).map(|code| (0..6).map(|at| code / 3usize.pow(at) % 3).collect());
         assert_eq!(Some(best_path(&costs, &changes)), paths.min_by(|a, b| cost(a).total_cmp(&cost(b))));
+    }
+}
+
+#[test]
+fn average_linkage_agrees_with_kodama() {
+    let mut random = Rng::with_seed(0);
+    let mut condensed: Vec<_> = (0..9 * 8 / 2).map(|_| random.f32()).collect();
+    let costs = condensed.clone();
+    let (mut expected, tree) =
+        (Vec::from_iter(0..9), kodama::linkage(&mut condensed, 9, kodama::Method::Average));
+    for (step, merged) in tree.steps().iter().zip(9..) {
+        let members = expected.iter_mut().filter(|label| [step.cluster1, step.cluster2].contains(label));
+        members.for_each(|label| *label = merged);
+        let linkage = Average::new(vec![1.0; 9], |a, b| costs[a * (15 - a) / 2 + b - 1]);
+        let (mut found, mut expected) = (Vec::from_iter(0..9), expected.clone());
+        agglomerate(&mut found, linkage, step.dissimilarity + 1e-6, 1);
+        renumber(&mut expected);
+        assert_eq!(found, expected);
     }
 }

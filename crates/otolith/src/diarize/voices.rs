@@ -1,116 +1,93 @@
 //! The speakers of one channel.
 //!
 //! One person through two microphones, or on two days, makes two [clusters]. So those are compared
-//! again with the microphone hidden, and joined if little is left between them.
+//! again by [timbre](super::timbre), and joined if little is left between them.
 
 use otolith_audio::{BandEdge, Bandwidth};
-use otolith_models::speaker::Embedding;
+use rayon::prelude::*;
 
-use super::clusters::{self, DRIFT};
-use super::labels::{Linkage, Means, agglomerate};
-use super::observation::{Phrase, Views};
+use super::clusters;
+use super::labels::{Average, agglomerate, count};
+use super::observation::{Phrase, Voice};
 use super::space::{Point, Space};
+use super::spectra::Spectra;
+use super::timbre::Timbre;
 
-/// This many times the distance that chance gives is no evidence of two voices.
-const DOUBT: f32 = 1.4;
-/// The mean weight of phrases in running speech.
-const RUNNING_SPEECH: f32 = 0.7;
+/// The distance in timbre that one voice stays within, from one recording to another.
+const SAME_VOICE: f32 = 0.047;
 
 /// A channel's phrases, as they arrive.
 #[derive(Default)]
 pub(super) struct Heard {
     phrases: Vec<Phrase>,
-    spaces: Views<Space>,
+    spectra: Vec<Spectra>,
+    space: Space,
 }
 
 /// A channel's phrases, ready to be clustered.
 pub(super) struct Voices {
     pub phrases: Vec<Phrase>,
-    points: Views<Vec<Point>>,
-    tolerance: f32,
+    spectra: Vec<Spectra>,
+    points: Vec<Point>,
 }
 
 impl Heard {
     /// Returns the phrase's index.
-    pub fn push(&mut self, phrase: Phrase, Views { plain, equalized }: Views<Embedding>) -> usize {
-        self.spaces.plain.push(plain);
-        if let Some(embeddings) = equalized {
-            let spaces = self.spaces.equalized.get_or_insert_default().iter_mut();
-            spaces.zip(embeddings).for_each(|(space, embedding)| space.push(embedding));
-        }
+    pub fn push(&mut self, phrase: Phrase, Voice { embedding, spectra }: Voice) -> usize {
+        self.space.push(embedding);
+        self.spectra.push(spectra);
         self.phrases.push(phrase);
         self.phrases.len() - 1
     }
 
-    /// `tolerance` is [the encoder's](otolith_models::speaker::SpeakerEncoder::tolerance).
-    pub fn finish(self, tolerance: f32) -> Voices {
-        let Views { plain, equalized } = self.spaces;
-        let (plain, equalized) =
-            (plain.into_points(), equalized.map(|spaces| spaces.map(Space::into_points)));
-        // Hiding the microphone leaves little of a single word, so people who say only those seem alike.
-        let weight = plain.iter().map(|point| point.weight).sum::<f32>() / plain.len() as f32;
-        let tolerance = tolerance * (weight / RUNNING_SPEECH).min(1.0).powi(3);
-        Voices { phrases: self.phrases, points: Views { plain, equalized }, tolerance }
+    pub fn finish(self) -> Voices {
+        Voices { phrases: self.phrases, spectra: self.spectra, points: self.space.into_points() }
     }
 }
 
 impl Voices {
     /// The speaker of each phrase, from 0.
-    pub fn speakers(&self, count: Option<usize>) -> Vec<usize> {
-        let (Views { plain, equalized }, fewest) = (&self.points, count.unwrap_or(1));
+    fn speakers(&self, known: Option<usize>) -> Vec<usize> {
+        let (fewest, limit) = known.map_or((1, SAME_VOICE), |count| (count, f32::INFINITY));
         let follows_break: Vec<_> = self.phrases.iter().map(|phrase| phrase.follows_break).collect();
-        let mut labels = clusters::find(plain, &follows_break, fewest);
-        let view = |points: &Vec<Point>| {
-            let means = Means::new(points, &labels);
-            View { variance: means.variance(points, &labels), means }
-        };
-        let linkage = Sameness {
-            views: equalized.as_ref().map_or([plain; 2], |bands| bands.each_ref()).map(view),
-            bands: self.bands(&labels),
-            tolerance: count.is_none().then_some(self.tolerance),
-        };
-        agglomerate(&mut labels, linkage, if count.is_some() { f32::INFINITY } else { 1.0 }, fewest);
+        let mut labels = clusters::find(&self.points, &follows_break, fewest);
+        if count(&labels) > fewest {
+            let linkage = self.compare(&labels);
+            agglomerate(&mut labels, linkage, limit, fewest);
+        }
         labels
     }
 
-    fn bands(&self, labels: &[usize]) -> Vec<Option<Bandwidth>> {
-        let band = |cluster: usize| {
-            let own = self.phrases.iter().zip(labels).filter(|(_, label)| **label == cluster);
-            Some(own.map(|(phrase, _)| phrase.edge).sum::<BandEdge>().bandwidth())
+    /// The distances in timbre between the clusters.
+    fn compare(&self, labels: &[usize]) -> Average {
+        let hear = |cluster: usize| {
+            let own = (0..labels.len()).filter(|phrase| labels[*phrase] == cluster);
+            let timbre = |band| Timbre::new(own.clone().map(|phrase| &self.spectra[phrase]), band);
+            let band = own.clone().map(|phrase| self.phrases[phrase].edge).sum::<BandEdge>().bandwidth();
+            Cluster {
+                narrow: timbre(Bandwidth::Telephone),
+                wide: (band == Bandwidth::Wideband).then(|| timbre(band)),
+            }
         };
-        (0..labels.iter().max().map_or(0, |last| last + 1)).map(band).collect()
+        let clusters: Vec<_> = (0..count(labels)).into_par_iter().map(hear).collect();
+        let weights = clusters.iter().map(|cluster| cluster.narrow.heard()).collect();
+        Average::new(weights, |a, b| clusters[a].distance(&clusters[b]))
     }
 }
 
-struct View {
-    means: Means,
-    variance: f32,
+/// The timbre of a cluster in a telephone's band, and in all of the band if it has more.
+struct Cluster {
+    narrow: Timbre,
+    wide: Option<Timbre>,
 }
 
-/// Joins clusters that are one voice.
-struct Sameness {
-    /// In all of the band, and in a telephone's.
-    views: [View; 2],
-    /// Of each cluster; `None` if it has both.
-    bands: Vec<Option<Bandwidth>>,
-    /// `None` if the count is known, so that some clusters must be joined however little shows that they are one.
-    tolerance: Option<f32>,
-}
-
-impl Linkage for Sameness {
-    fn cost(&self, a: usize, b: usize) -> f32 {
-        // What a telephone cuts off must not count as a difference of voice.
-        let ([wide, narrow], is_one_band) =
-            (&self.views, self.bands[a].is_some() && self.bands[a] == self.bands[b]);
-        let View { means, variance } = if is_one_band { wide } else { narrow };
-        let (distance, chance) = (means.distance(a, b) / variance, means.chance(a, b));
-        self.tolerance
-            .map_or(distance / (chance + DRIFT), |tolerance| (distance - DOUBT * chance) / tolerance)
-    }
-
-    fn merge(&mut self, a: usize, b: usize) {
-        self.views.iter_mut().for_each(|view| view.means.merge(a, b));
-        self.bands[a] = self.bands[a].filter(|band| Some(*band) == self.bands[b]);
+impl Cluster {
+    fn distance(&self, other: &Self) -> f32 {
+        match (&self.wide, &other.wide) {
+            (Some(own), Some(other)) => own.distance(other),
+            // What a telephone cuts off must not count as a difference of voice.
+            _ => self.narrow.distance(&other.narrow),
+        }
     }
 }
 
@@ -121,8 +98,7 @@ pub(super) fn speakers_by_channel(channels: &[Voices], total: Option<usize>) -> 
     if let [voices] = channels {
         return vec![voices.speakers(Some(total))];
     }
-    let mut counts: Vec<_> =
-        unguided().map(|labels| labels.iter().max().map_or(0, |last| last + 1)).collect();
+    let mut counts: Vec<_> = unguided().map(|labels| count(&labels)).collect();
     // Speakers come and go where that leaves each with the most phrases.
     let share = |channel: usize, count: usize| channels[channel].phrases.len() / count.max(1);
     while counts.iter().sum::<usize>() > total
