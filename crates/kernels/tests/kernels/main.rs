@@ -1,6 +1,7 @@
 //! Every kernel, on every instruction set that this machine has, against plain f64 arithmetic.
 
 mod attention;
+mod complex;
 mod convolution;
 mod cues;
 mod decoding;

@@ -6,6 +6,7 @@ use otolith_text::Word;
 
 use super::Label;
 use super::cutter::Place;
+use super::doubles::drop_double;
 use super::segments::first_length;
 use super::source;
 use super::stitch::stitch;
@@ -32,7 +33,8 @@ struct Part {
 #[derive(Default)]
 struct Track {
     label: Label,
-    segments: VecDeque<Segment>,
+    /// The words of each segment that waits its turn.
+    segments: VecDeque<Vec<Word>>,
     /// Words that the next window may change, or add to the segment of.
     unsettled: Vec<Word>,
     last: Option<Place>,
@@ -62,7 +64,7 @@ impl Assembler {
             if place.next < place.end && words.get(length).is_none_or(|next| next.end > place.next) {
                 break;
             }
-            track.segments.push_back(Segment::new(words.drain(..length).collect(), track.label));
+            track.segments.push_back(words.drain(..length).collect());
         }
         track.unsettled = words;
     }
@@ -95,14 +97,7 @@ impl Assembler {
         let mut events = Vec::new();
         while let Some(part) = self.parts.front_mut() {
             events.extend(part.start.take());
-            while let Some(track) = part
-                .tracks
-                .iter_mut()
-                .min_by(|a, b| a.next_start(part.duration).total_cmp(&b.next_start(part.duration)))
-                && let Some(segment) = track.segments.pop_front()
-            {
-                events.push(Event::Segment(segment));
-            }
+            events.extend(std::iter::from_fn(|| part.next_segment()).map(Event::Segment));
             let Some(duration) = part.duration else { break };
             if let Some(mut lists) = part.nbest.take() {
                 lists.sort_by(|a, b| a.start.total_cmp(&b.start));
@@ -119,16 +114,43 @@ impl Assembler {
     }
 }
 
-impl Track {
-    /// The earliest time at which its next segment can start.
-    fn next_start(&self, ended: Option<f64>) -> f64 {
-        match (self.segments.front(), ended) {
-            (Some(segment), _) => segment.start,
-            (None, Some(_)) => f64::INFINITY,
-            (None, None) => {
-                let next_window = self.last.map_or(0.0, |place| place.next);
-                self.unsettled.first().map_or(next_window, |word| word.start.min(next_window))
+impl Part {
+    /// The earliest segment, once nothing still to come can precede it or repeat it.
+    fn next_segment(&mut self) -> Option<Segment> {
+        let has_ended = self.duration.is_some();
+        loop {
+            let start = |track: &Track| {
+                track.segments.front().map_or(track.settled(has_ended), |words| words[0].start)
+            };
+            let first = (0..self.tracks.len())
+                .min_by(|a, b| start(&self.tracks[*a]).total_cmp(&start(&self.tracks[*b])))?;
+            let (before, rest) = self.tracks.split_at_mut(first);
+            let (Track { label, segments, .. }, after) = rest.split_first_mut()?;
+            let words = segments.front_mut()?;
+            let end = words.last()?.end;
+            let mut talkers: Vec<_> =
+                before.iter_mut().chain(after).filter(|other| other.label.channel == label.channel).collect();
+            if talkers.iter().any(|other| other.settled(has_ended) < end) {
+                return None;
             }
+            let mut others = talkers
+                .iter_mut()
+                .flat_map(|other| other.segments.iter_mut().take_while(|own| own[0].start < end));
+            if !others.any(|other| drop_double(words, other)) {
+                return Some(Segment::new(segments.pop_front()?, *label));
+            }
+            self.tracks.iter_mut().for_each(|track| track.segments.retain(|words| !words.is_empty()));
         }
+    }
+}
+
+impl Track {
+    /// The earliest time at which a further segment can start.
+    fn settled(&self, has_ended: bool) -> f64 {
+        if has_ended {
+            return f64::INFINITY;
+        }
+        let next_window = self.last.map_or(0.0, |place| place.next);
+        self.unsettled.first().map_or(next_window, |word| word.start.min(next_window))
     }
 }

@@ -8,6 +8,7 @@
 pub(crate) mod array;
 mod assembler;
 mod cutter;
+mod doubles;
 mod gaps;
 mod hint;
 pub(crate) mod levels;

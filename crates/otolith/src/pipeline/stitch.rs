@@ -3,7 +3,7 @@
 use otolith_text::Word;
 
 /// Two windows may time one word this many seconds apart.
-const TIME_TOLERANCE: f64 = 0.25;
+pub(super) const TIME_TOLERANCE: f64 = 0.25;
 
 /// Joins `left` and `right`, which both heard `start..end`.
 ///

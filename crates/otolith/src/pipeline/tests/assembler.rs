@@ -68,3 +68,33 @@ fn channels_come_out_in_time_order_however_their_windows_arrive() {
         assert_eq!(events[1..events.len() - 1], expected, "seed {seed}");
     }
 }
+
+#[test]
+fn words_that_two_talkers_streams_share_are_given_once() {
+    let said = |text: &str, from: f64| -> Vec<_> {
+        let words = text.split(' ').zip(0..).map(|(text, index)| (text, from + 0.3 * f64::from(index)));
+        words.map(|(text, start)| word(text, start, start + 0.25)).collect()
+    };
+    let mut assembler = Assembler::default();
+    let talkers = [1, 2].map(|talker| Label { channel: None, speaker: Some(talker) });
+    assembler.start("a".into(), "a".into(), talkers.into());
+    let first =
+        [said("And then they became vest", 1.0), said("Thank you all.", 6.0), said("We went down.", 9.0)];
+    assembler.add(0, 0, place(0.0, 20.0), first.concat());
+    assert_eq!(ready(&mut assembler), ["a"]);
+    let second = [
+        said("then they became vexed and left.", 1.375),
+        said("Thank you too.", 6.125),
+        said("We went down.", 10.0),
+    ];
+    assembler.add(0, 1, place(0.0, 20.0), second.concat());
+    let kept = [
+        "1 And",
+        "1.375 then they became vexed and left.",
+        "6 Thank you all.",
+        "6.125 Thank you too.",
+        "9 We went down.",
+        "10 We went down.",
+    ];
+    assert_eq!(ready(&mut assembler), kept);
+}
