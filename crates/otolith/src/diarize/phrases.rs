@@ -9,6 +9,10 @@ const CLEAR_BREAK: f64 = 0.3;
 const CLAUSE_BREAK: f64 = 0.1;
 /// A phrase of several words lasts at most this many seconds.
 const LONGEST: f64 = 2.0;
+/// A model that writes letters marks a word of one letter for less than this many seconds.
+const SPIKE: f64 = 0.075;
+/// Such a word is heard for about this long, so not all that follows it is a pause.
+const LETTER: f64 = 0.45;
 
 /// Each phrase, and whether a clear break comes before it.
 pub(super) fn cut(words: &[Word]) -> Vec<(&[Word], bool)> {
@@ -36,7 +40,9 @@ fn strength(last: &Word, next: &Word) -> f64 {
     }
     let marks = [(ends_sentence(&last.word), CLEAR_BREAK), (ends_clause(&last.word), CLAUSE_BREAK)];
     let mark = marks.into_iter().find_map(|(holds, strength)| holds.then_some(strength));
-    (next.start - last.end).max(0.0) + mark.unwrap_or(0.0)
+    let is_spike = last.end - last.start < SPIKE && last.word.chars().count() == 1;
+    let end = if is_spike { last.start + LETTER } else { last.end };
+    (next.start - end).max(0.0) + mark.unwrap_or(0.0)
 }
 
 /// The strongest break near the middle, if the words last too long.
