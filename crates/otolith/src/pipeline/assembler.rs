@@ -18,6 +18,8 @@ pub(super) struct Assembler {
     parts: VecDeque<Part>,
     /// The number of the first of them.
     first: usize,
+    /// Whether words that two talkers share are given once.
+    drops_doubles: bool,
 }
 
 struct Part {
@@ -41,6 +43,10 @@ struct Track {
 }
 
 impl Assembler {
+    pub fn new(drops_doubles: bool) -> Self {
+        Self { drops_doubles, ..Self::default() }
+    }
+
     /// Opens the next part, with a track for each of these labels.
     pub fn start(&mut self, id: String, recording: String, labels: Vec<Label>) {
         let channels = labels.chunk_by(|a, b| a.channel == b.channel).count();
@@ -97,7 +103,7 @@ impl Assembler {
         let mut events = Vec::new();
         while let Some(part) = self.parts.front_mut() {
             events.extend(part.start.take());
-            events.extend(std::iter::from_fn(|| part.next_segment()).map(Event::Segment));
+            events.extend(std::iter::from_fn(|| part.next_segment(self.drops_doubles)).map(Event::Segment));
             let Some(duration) = part.duration else { break };
             if let Some(mut lists) = part.nbest.take() {
                 lists.sort_by(|a, b| a.start.total_cmp(&b.start));
@@ -116,7 +122,7 @@ impl Assembler {
 
 impl Part {
     /// The earliest segment, once nothing still to come can precede it or repeat it.
-    fn next_segment(&mut self) -> Option<Segment> {
+    fn next_segment(&mut self, drops_doubles: bool) -> Option<Segment> {
         let has_ended = self.duration.is_some();
         loop {
             let start = |track: &Track| {
@@ -128,8 +134,11 @@ impl Part {
             let (Track { label, segments, .. }, after) = rest.split_first_mut()?;
             let words = segments.front_mut()?;
             let end = words.last()?.end;
-            let mut talkers: Vec<_> =
-                before.iter_mut().chain(after).filter(|other| other.label.channel == label.channel).collect();
+            let mut talkers: Vec<_> = before
+                .iter_mut()
+                .chain(after)
+                .filter(|other| drops_doubles && other.label.channel == label.channel)
+                .collect();
             if talkers.iter().any(|other| other.settled(has_ended) < end) {
                 return None;
             }

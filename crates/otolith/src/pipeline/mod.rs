@@ -174,7 +174,8 @@ fn recognize_all<E>(
             });
         });
         let _closer = queue.closer();
-        let mut assembler = Assembler::default();
+        // With the few words of a small corpus, two people often do say the same.
+        let mut assembler = Assembler::new(!model.knows_only_its_corpus());
         let mut collector = settings.diarizer.as_ref().map(Collector::new);
         // A batch is missing only after a panic, which the scope passes on.
         let mut heard = in_order.into_iter().map_while(|batch| batch.recv().ok());

@@ -75,7 +75,7 @@ fn words_that_two_talkers_streams_share_are_given_once() {
         let words = text.split(' ').zip(0..).map(|(text, index)| (text, from + 0.3 * f64::from(index)));
         words.map(|(text, start)| word(text, start, start + 0.25)).collect()
     };
-    let mut assembler = Assembler::default();
+    let mut assembler = Assembler::new(true);
     let talkers = [1, 2].map(|talker| Label { channel: None, speaker: Some(talker) });
     assembler.start("a".into(), "a".into(), talkers.into());
     let first =
