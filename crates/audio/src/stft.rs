@@ -84,4 +84,27 @@ impl Stft {
         let signal = sums.into_iter().zip(weights).skip(window.len() / 2).take(length);
         signal.map(|(sum, weight)| sum / (weight * window.len() as f32).max(f32::MIN_POSITIVE)).collect()
     }
+
+    /// The gradient of the `[2, frames, bins]` real and imaginary parts that [`Self::synthesize`] takes, given
+    /// that of its signal. It is the analysis of that gradient between silences, scaled as the synthesis is.
+    pub fn synthesis_gradient(&self, gradient: &[f32]) -> Vec<f32> {
+        let (bins, hop, size) = (self.bins(), self.hop, self.window.len());
+        let mut overlap = vec![0.0; gradient.len() + size];
+        for start in (0..=gradient.len()).step_by(hop) {
+            overlap[start..].iter_mut().zip(&self.window).for_each(|(sum, weight)| *sum += weight * weight);
+        }
+        let silence = (size / 2 + 1).next_multiple_of(hop);
+        let mut signal = vec![0.0; gradient.len() + 2 * silence];
+        // A bin stands for its mirror image too, but for the first and the last.
+        for ((out, slope), overlap) in signal[silence..].iter_mut().zip(gradient).zip(&overlap[size / 2..]) {
+            *out = 2.0 * slope / (overlap * size as f32);
+        }
+        let [mut real, mut imaginary] = [(); 2].map(|()| vec![0.0; self.frames(signal.len()) * bins]);
+        self.analyze(&signal, &mut real, &mut imaginary);
+        for frame in real.chunks_exact_mut(bins) {
+            (frame[0], frame[bins - 1]) = (frame[0] / 2.0, frame[bins - 1] / 2.0);
+        }
+        let own = silence / hop * bins..(silence / hop + self.frames(gradient.len())) * bins;
+        [&real[own.clone()], &imaginary[own]].concat()
+    }
 }

@@ -44,9 +44,9 @@ pub struct Args {
     #[arg(long, short, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     output: Option<PathBuf>,
 
-    /// Transcribe the channels as one, each apart, or as the microphones of an array
-    #[arg(long, value_name = "MODE", default_value = "mix", value_parser = one_of(ChannelMode::ALL.map(|mode| (mode.name(), mode))))]
-    channels: ChannelMode,
+    /// Transcribe the channels as one, each apart, or as the microphones of an array [default: mix, or array for a model with a front end]
+    #[arg(long, value_name = "MODE", value_parser = one_of(ChannelMode::ALL.map(|mode| (mode.name(), mode))))]
+    channels: Option<ChannelMode>,
 
     /// How many people talk. With --channels array they are separated, and may overlap; otherwise this is --diarize with a known count
     #[arg(long, value_name = "N")]
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
         bail!(UsageError(format!("{format} has no place for n-best lists; use --format json with --nbest")));
     }
     let mut found = match args.channels {
-        ChannelMode::Array => arrays::collect(&args.inputs, args.allow_commands, args.quiet),
+        Some(ChannelMode::Array) => arrays::collect(&args.inputs, args.allow_commands, args.quiet),
         _ => input::collect(&args.inputs, args.allow_commands),
     };
     let total = found.len();
@@ -101,7 +101,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut failures = total - recordings.len();
 
     let options = Options {
-        channels: args.channels,
+        channels: args.channels.unwrap_or_default(),
         speakers: args.speakers,
         diarize: args.diarize || format == Format::Rttm,
         speaker_model: args.speaker_model,
@@ -117,6 +117,11 @@ pub fn run(args: Args) -> Result<()> {
         output.note_failure();
     }
     let transcriber = recognition::load(options, args.quiet)?;
+    if let Some(mode) = args.channels.filter(|mode| *mode != transcriber.channels()) {
+        bail!(UsageError(format!(
+            "the model listens to all microphones of an array at once; leave out --channels {mode}"
+        )));
+    }
 
     let mut progress = Progress::start(&recordings, args.quiet);
     let (mut failed, mut hinted) = (HashSet::new(), false);

@@ -375,3 +375,104 @@ fn each_recipe_makes_its_own_scenes_from_a_single_talker_model() {
         "{messages}"
     );
 }
+
+#[test]
+fn long_scenes_are_stored_and_longer_ones_refused() {
+    let project = Project::new();
+    let train = |output: &str, options: &str| {
+        let data = "--train data --valid data --epochs 1 --set staging.rooms=0";
+        project.train_tiny(&format!("multispeaker {data} -o {output} {options}"))
+    };
+    let longest = |model: &str, options: &str| {
+        run(&mut train(model, options), 0);
+        let config: Value = serde_json::from_str(&project.read(&format!("{model}/config.json"))).unwrap();
+        config["model"]["longest_seconds"].as_f64().unwrap()
+    };
+    let utterance = longest("together", "--set talkers.count=2");
+    assert!((longest("late", "--set scenes.offset_seconds=[32,32]") - utterance - 32.0).abs() < 1e-6);
+    // The first and the third need not overlap at all.
+    assert!(
+        (longest("three", "--set talkers.count=3 --set scenes.overlap=[1,1]") - 2.0 * utterance).abs() < 1e-6
+    );
+    assert!(
+        run(&mut train("never", "--set scenes.offset_seconds=[0,120]"), 2).1.contains("the limit is 120")
+    );
+}
+
+#[test]
+fn validation_may_be_far_longer_than_training() {
+    let project = Project::new();
+    project.add("long", "long", "ten", &wav(&vec![0.01; 34 * 16_000], 16_000));
+    run(
+        &mut project
+            .train_tiny("conformer --train data --valid long -o model --epochs 1 --set loss.ctc_weight=1"),
+        0,
+    );
+}
+
+#[test]
+fn the_curriculum_moves_within_an_epoch() {
+    let project = Project::new();
+    let [equal, unequal] = ["0", "20"].map(|db| {
+        let scenes = format!("--set staging={{rooms=0,curriculum=0.5}} --set scenes.ratio_db=[{db},{db}]");
+        run(
+            &mut project
+                .train_tiny(&format!("multispeaker --train data --valid data -o {db} --epochs 1 {scenes}")),
+            0,
+        );
+        project.weights(db)
+    });
+    assert!(equal != unequal);
+}
+
+#[test]
+fn a_front_end_learns_at_its_own_rate_and_outlasts_settings_without_weights() {
+    let project = Project::new();
+    let job = format!("multichannel --train data --valid data --epochs 1 {ROOMS}");
+    for (output, rate) in [("slow", 0.001), ("fast", 0.01)] {
+        run(&mut project.train_tiny(&format!("{job} -o {output} --set optimizer.front_end_rate={rate}")), 0);
+    }
+    assert!(project.weights("slow") != project.weights("fast"));
+
+    let tune = |options: &str| project.command(&format!("train {job} --init fast {options}"));
+    let messages = run(&mut tune("-o tuned --set array={refinements=0,post_filter=0.5,wpe.delay=3}"), 0).1;
+    assert!(!messages.contains("left out"), "{messages}");
+    let error = run(&mut tune("-o never --set array.masks={cells=16000,width=16000}"), 2).1;
+    assert!(error.contains("billion") && !error.contains("safetensors"), "{error}");
+}
+
+#[test]
+fn what_a_model_of_several_talkers_cannot_do_is_refused() {
+    let project = Project::new();
+    run(&mut project.command("data simulate data -o rooms --count 2 --talkers 2 --microphones 2"), 0);
+    run(&mut project.command("data mix data -o crowd --count 1 --talkers 5"), 0);
+    run(&mut project.command("lm train data -o lm.arpa"), 0);
+    for recipe in ["mimo", "multispeaker"] {
+        run(
+            &mut project.train_tiny(&format!("{recipe} --train rooms --valid rooms -o {recipe} --epochs 1")),
+            0,
+        );
+    }
+    let split = "transcribe rooms --model multispeaker --channels split --beam 1 --format kaldi";
+    assert_eq!(run(&mut project.command(split), 0).0.lines().count(), 8);
+
+    let train = |data: &str, change: &str| {
+        format!("train mimo --train {data} --valid {data} -o never --set {change}")
+    };
+    let refusals = [
+        ("transcribe data/cards-1.wav --model mimo", 1, "multispeaker recipe"),
+        ("enhance data/cards-1.wav --model mimo -o voice.wav", 1, "multispeaker recipe"),
+        ("transcribe rooms --model mimo --channels mix", 2, "leave out --channels mix"),
+        ("lm tune data --model multispeaker --lm lm.arpa", 2, "writes several"),
+        ("lm tune data --model mimo --lm lm.arpa", 2, "writes several"),
+        ("align rooms --model mimo", 1, "a transcript for each talker"),
+        (&train("rooms", "scenes.noise={path='data',sources=[1,1]}"), 2, "scenes.noise.path would go unused"),
+        (&train("data", "staging.microphones=[6,8]"), 2, "more than 4"),
+        (&train("data", "scenes.room.responses=data --set staging.rooms=1"), 1, "responses of 1 channel"),
+        (&train("crowd", "array.talkers=3"), 1, "no model writes more than 4"),
+    ];
+    for (command, status, expected) in refusals {
+        let error = run(&mut project.command(command), status).1;
+        assert!(error.contains(expected), "{command}: {error}");
+    }
+}

@@ -71,12 +71,10 @@ fn the_loss_and_its_gradient_match_espnet() {
             values("texts").chunks(4 * count).map(|clip| clip.chunks(4).map(tokens).collect()).collect();
         let clips: Vec<_> = values("features").chunks(43 * BINS).collect();
         let pass = parameters.differentiate(&EXACT, 0, |weights| {
-            let Heads { ctc, attention, talkers, .. } =
+            let Heads { ctc, attention, .. } =
                 heads(&Network::load(weights, &config, TOKENS)?, &clips, &transcripts);
-            assert!(
-                talkers.chunks(count).any(|order| !order.is_sorted()),
-                "the oracle should need a new order"
-            );
+            let written = attention.as_ref().unwrap().1.iter().filter(|token| **token != TOKENS as u32 - 1);
+            assert!(written.ne(transcripts.iter().flatten().flatten()), "the oracle should need a new order");
             let (ctc, attention) = (ctc.unwrap().loss, attention.unwrap().0.loss);
             Ok((ctc.surrogate * 0.3 + attention.surrogate * 0.7, 0.3 * ctc.value + 0.7 * attention.value))
         });

@@ -184,11 +184,10 @@ impl Enhancer {
     /// The front end for a recording at `own_rate` hertz.
     fn array(&self, own_rate: u32) -> Array {
         match &self.engine {
-            &Engine::Blind { talkers, method } => Array {
-                front_end: Arc::new(Blind::new(own_rate, talkers, method)),
-                takes_one_channel: method == Method::Wpe,
-            },
-            Engine::Trained(front_end) => Array { front_end: Arc::clone(front_end), takes_one_channel: true },
+            &Engine::Blind { talkers, method } => {
+                Array::blind(Arc::new(Blind::new(own_rate, talkers, method)), method)
+            }
+            Engine::Trained(front_end) => Array::trained(Arc::clone(front_end)),
         }
     }
 }

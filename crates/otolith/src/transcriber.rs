@@ -178,6 +178,11 @@ impl Transcriber {
         Ok(Self { model, settings: pipeline::Settings { channels, front_end, diarizer, task } })
     }
 
+    /// What it does with several channels. A model with a front end of its own takes them for an array.
+    pub fn channels(&self) -> ChannelMode {
+        self.settings.channels
+    }
+
     /// Transcribes an audio or video file.
     pub fn transcribe_file(&self, path: impl AsRef<Path>) -> Result<Transcript, Error> {
         self.transcribe_whole(Recording::file(path.as_ref()))

@@ -46,6 +46,11 @@ impl Transcriber {
         if lm.is_none() {
             return Err(Error::Options("there is no language model to tune; add --lm PATH".into()));
         }
+        if self.model.talkers() > 1 || self.settings.front_end.as_ref().is_some_and(|own| own.talkers() > 1) {
+            let reason = "tuning counts the errors of one talker, and the model writes several; \
+                          compare values of --lm-weight with transcribe and score";
+            return Err(Error::Options(reason.into()));
+        }
         self.model.keep_encodings();
         let mut tuner = Tuner { transcriber: self, set, trials: Vec::new(), on_trial };
         let weights = lm_weight.map_or(WEIGHTS.into(), |weight| vec![weight]);

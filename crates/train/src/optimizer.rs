@@ -87,7 +87,7 @@ impl Update<'_> {
             let Some((gradient, _)) = gradients.sums.get(name) else { return };
             // Gains and biases do not decay.
             let decay = if weights.shape().len() > 1 { weight_decay } else { 0.0 };
-            let own_peak = front_end_rate.filter(|_| name.starts_with(ArrayNetwork::NAME));
+            let own_peak = front_end_rate.filter(|_| ArrayNetwork::owns(name));
             let step = AdamStep {
                 number: self.number,
                 rate: own_peak.map_or(self.rate, |own| self.rate * own / peak) as f32,

@@ -35,9 +35,14 @@ pub(crate) trait Task: Sync {
         Ok(())
     }
 
-    /// A training example, augmented, with its size.
-    fn load(&self, index: usize, memory: &Self::Memory, rng: &mut Rng)
-    -> Result<(Self::Example, f64), Error>;
+    /// A training example, augmented, with its size, for a step at which this share of the schedule is done.
+    fn load(
+        &self,
+        index: usize,
+        memory: &Self::Memory,
+        progress: f64,
+        rng: &mut Rng,
+    ) -> Result<(Self::Example, f64), Error>;
 
     /// A scalar with the gradient of the examples' summed loss.
     fn loss(

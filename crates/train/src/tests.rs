@@ -38,7 +38,7 @@ impl Task for Line {
         vec![10.0; self.0.len()]
     }
 
-    fn load(&self, index: usize, _: &(), _: &mut fastrand::Rng) -> Result<([f32; 2], f64), Error> {
+    fn load(&self, index: usize, _: &(), _: f64, _: &mut fastrand::Rng) -> Result<([f32; 2], f64), Error> {
         if self.0[index][0].is_nan() {
             Err(Error::unusable("point".as_ref(), "no x"))
         } else {

@@ -1,6 +1,7 @@
 //! The training loop.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -107,6 +108,11 @@ fn pool(threads: usize) -> ThreadPool {
     ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can be started")
 }
 
+/// The share of a job that is done after so many epochs, and `done` of the next one's `batches`.
+fn progress_by_epochs(job: &Job, epochs: usize, done: usize, batches: usize) -> f64 {
+    (epochs as f64 + done as f64 / batches as f64) / job.epochs() as f64
+}
+
 impl<T: Task> Trainer<'_, T> {
     fn epoch(&mut self, loaders: &ThreadPool) -> Result<(), Error> {
         let (task, seed, Checkpoint { state, memory, parameters, .. }) =
@@ -122,31 +128,30 @@ impl<T: Task> Trainer<'_, T> {
             &self.sizes,
             &mut rng_for(seed, &[Draw::Order as usize, number]),
         );
-        let load = |index: &usize| {
-            (
-                *index,
-                task.load(
-                    *index,
-                    &memory,
-                    &mut rng_for(seed, &[Draw::Augmentation as usize, number, *index]),
-                ),
-            )
+        // Batches are loaded ahead, so their progress follows from their place, and a resumed run gets the
+        // same. Only a run against the clock also goes by where the loop stands.
+        let (job, reached) = (self.job, AtomicU64::new(self.checkpoint.state.progress.to_bits()));
+        let load = |place: usize| {
+            let by_clock = job.max_minutes.map_or(0.0, |_| f64::from_bits(reached.load(Ordering::Relaxed)));
+            let progress = progress_by_epochs(job, number - 1, place, plan.len()).max(by_clock);
+            let examples = plan[place].par_iter().map(|&index| {
+                let mut rng = rng_for(seed, &[Draw::Augmentation as usize, number, index]);
+                (index, task.load(index, &memory, progress, &mut rng))
+            });
+            examples.collect()
         };
         std::thread::scope(|scope| {
             let (sender, loaded) = mpsc::sync_channel(LOOKAHEAD);
-            let (left, load) = (plan.get(done..).unwrap_or_default(), &load);
+            let (mut left, load) = (done..plan.len(), &load);
             // Sending fails once the loop wants no more.
-            scope.spawn(move || {
-                left.iter().try_for_each(|batch| {
-                    sender.send(loaders.install(|| batch.par_iter().map(load).collect())).ok()
-                })
-            });
+            scope.spawn(move || left.try_for_each(|place| sender.send(loaders.install(|| load(place))).ok()));
             while self.checkpoint.state.current.batches < plan.len() && self.checkpoint.state.progress < 1.0 {
                 // The batches end early only if the loader has panicked, which the scope passes on.
                 let Ok(first) = loaded.recv() else { break };
                 let mut batches =
                     [first].into_iter().chain(&loaded).take(self.job.recipe.optimizer.accumulate);
                 self.step(&mut batches, plan.len())?;
+                reached.store(self.checkpoint.state.progress.to_bits(), Ordering::Relaxed);
                 self.save_if_due()?;
             }
             Ok::<_, Error>(())
@@ -212,8 +217,7 @@ impl<T: Task> Trainer<'_, T> {
     fn advance(&mut self, batches: usize) -> f64 {
         self.tick();
         let state = &mut self.checkpoint.state;
-        let epochs = state.history.len() as f64 + state.current.batches as f64 / batches as f64;
-        let by_epochs = epochs / self.job.epochs() as f64;
+        let by_epochs = progress_by_epochs(self.job, state.history.len(), state.current.batches, batches);
         let by_clock = self.job.max_minutes.map_or(0.0, |minutes| {
             // The searches at the end cost some dozens of validations.
             let reserve = (2.0 + 100.0 * state.validation_seconds).min(6.0 * minutes);

@@ -59,10 +59,40 @@ fn scenes_follow_the_model_and_refuse_what_it_cannot_learn_from() {
         ("mimo", "staging.microphones=[1,2]", "the first of staging.microphones is 1"),
         ("mimo", "scenes.room.microphones=[1,2]", "at least 2 for an [array]"),
         ("mimo", "augment.masks.time_warp=5", "use augment.tempo"),
+        ("mimo", "staging.rooms=2001", "from 1 to 2000"),
     ];
     for (recipe, change, expected) in cases {
         let error = Recipe::load(recipe, &[change]).unwrap_err();
         assert!(error.is_usage() && error.to_string().contains(expected), "{change}: {error}");
+    }
+}
+
+#[test]
+fn a_key_with_no_effect_is_refused_unless_it_is_inherited() {
+    let cases = [
+        ("multispeaker", "staging.rooms=0 scenes.room.anechoic_share=1", "scenes.room"),
+        ("far-field", "staging.rooms=0 scenes.noise.path=noise", "scenes.noise"),
+        ("multispeaker", "staging.microphones=[2,3]", "staging.microphones"),
+        ("multichannel", "staging.curriculum=0.5", "staging.curriculum"),
+        ("far-field", "staging.single_share=0.5", "staging.single_share"),
+        ("far-field", "scenes.overlap=[0,1]", "scenes.overlap"),
+        ("mimo", "scenes.noise.snr_db=[1,2]", "scenes.noise.snr_db"),
+    ];
+    for (recipe, changes, key) in cases {
+        let error = Recipe::load(recipe, &changes.split(' ').collect::<Vec<_>>()).unwrap_err();
+        assert!(error.is_usage() && error.to_string().contains(&format!("{key} would go unused")), "{error}");
+    }
+    assert!(
+        from_bytes("extends = 'far-field'\nstaging.curriculum = 0.5").unwrap_err().contains("one talker")
+    );
+    let inheriting = [
+        ("multichannel", "scenes.noise.sources=[0,0]"),
+        ("multispeaker", "staging.rooms=0"),
+        ("mimo", "array.talkers=1"),
+    ];
+    for (recipe, change) in inheriting {
+        let recipe = Recipe::load(recipe, &[change]).unwrap();
+        assert_eq!(from_bytes(recipe.to_toml()), Ok(recipe));
     }
 }
 

@@ -67,7 +67,14 @@ impl Job {
     fn of_data(data: &Path, allow_commands: bool) -> Result<Self> {
         let utterances = otolith_data::load(data)?;
         if utterances.iter().all(|utterance| utterance.text.is_none()) {
-            bail!("{} has no transcripts; add them, or use otolith transcribe", data.display());
+            let name = data.display();
+            if utterances.iter().any(|utterance| !utterance.talker_texts.is_empty()) {
+                bail!(
+                    "{name} has a transcript for each talker, and overlapped speech cannot be aligned; \
+                     give each talker's own audio, with a `text`"
+                );
+            }
+            bail!("{name} has no transcripts; add them, or use otolith transcribe");
         }
         let (mut recordings, mut has_refusals) = (Vec::new(), false);
         for found in input::collect(&[data.into()], allow_commands) {

@@ -148,6 +148,17 @@ impl Settings {
         self.room.check(self.talkers[1])?;
         self.noise.check()
     }
+
+    /// The longest that the speech of a scene can last, if no utterance is longer than so many seconds.
+    pub fn longest_seconds(&self, utterance: f64) -> f64 {
+        let talkers = self.talkers[1];
+        let Some([least, _]) = self.overlap else {
+            return utterance + talkers.saturating_sub(1) as f64 * self.offset_seconds[1];
+        };
+        // A very short utterance between two long ones keeps them from overlapping.
+        let in_a_row = |long: usize| long as f64 - least * (2 * long).saturating_sub(talkers + 1) as f64;
+        utterance * (1..=talkers).map(in_a_row).fold(0.0, f64::max)
+    }
 }
 
 impl RoomSettings {

@@ -9,8 +9,6 @@ use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_dropout, require_hea
 
 /// Far above the length of any real filter.
 const MAX_TAPS: usize = 2047;
-/// The loss tries every order of them.
-const MAX_TALKERS: usize = 4;
 
 /// Everything about a model but its tokens and weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +34,7 @@ pub struct Config {
     pub ctc_weight: f32,
     /// Shorter clips are padded to this length, so that a quick word has a frame for each token.
     pub shortest_seconds: f64,
-    /// The longest utterance that it was trained on, if that is known.
+    /// The longest utterance or scene that it was trained on, if that is known.
     pub longest_seconds: Option<f64>,
     /// The codes of the languages that it was trained on, if they are known.
     pub languages: Vec<String>,
@@ -73,9 +71,12 @@ impl Default for Talkers {
 }
 
 impl Talkers {
+    /// The highest count. The loss tries every order of the talkers.
+    pub const MAX: usize = 4;
+
     fn check(self, layers: usize) -> Result<(), String> {
         let Self { count, mixture_layers, own_layers } = self;
-        require((2..=MAX_TALKERS).contains(&count), "count", count, &format!("from 2 to {MAX_TALKERS}"))?;
+        require((2..=Self::MAX).contains(&count), "count", count, &format!("from 2 to {}", Self::MAX))?;
         let wanted = format!("below the encoder's {layers} layers");
         require(mixture_layers < layers, "mixture_layers", mixture_layers, &wanted)?;
         require_sizes(&[("own_layers", own_layers, layers - mixture_layers)])

@@ -26,8 +26,6 @@ pub struct Heads {
     pub attention: Option<(Head, Vec<u32>)>,
     /// The frames of each sequence.
     pub lengths: Vec<usize>,
-    /// For each sequence, which of its clip's transcripts it was held to.
-    pub talkers: Vec<usize>,
 }
 
 impl Network {
@@ -38,7 +36,7 @@ impl Network {
     pub fn heads(&self, encoding: Encoding, transcripts: &[&[Vec<u32>]], label_smoothing: f32) -> Heads {
         let Encoding { frames, lengths, halfway } = encoding;
         let logits = self.ctc.as_ref().map(|ctc| ctc.forward(frames.clone()));
-        let orders = match &logits {
+        let orders: Vec<Vec<usize>> = match &logits {
             Some(logits) if transcripts.iter().any(|talkers| talkers.len() > 1) => {
                 best_orders(logits.clone(), &lengths, transcripts)
             }
@@ -47,7 +45,7 @@ impl Network {
         let targets = transcripts
             .iter()
             .zip(&orders)
-            .flat_map(|(talkers, order): (_, &Vec<_>)| order.iter().map(|talker| talkers[*talker].clone()));
+            .flat_map(|(talkers, order)| order.iter().map(|talker| talkers[*talker].clone()));
         let (targets, end): (Vec<_>, _) = (targets.collect(), [self.end()]);
         let attention = self.decoder.as_ref().map(|decoder| {
             let inputs: Vec<_> = targets.iter().map(|tokens| [&end, &tokens[..]].concat()).collect();
@@ -59,7 +57,7 @@ impl Network {
         let loss = |logits| ctc_loss(logits, &lengths, &targets, Tokenizer::BLANK);
         let intermediate = self.ctc.as_ref().zip(halfway).map(|(ctc, x)| loss(ctc.forward(x)));
         let ctc = logits.map(|logits| Head { loss: loss(logits.clone()), logits });
-        Heads { ctc, intermediate, attention, lengths, talkers: orders.concat() }
+        Heads { ctc, intermediate, attention, lengths }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use otolith_array::{Blind, FrontEnd, MICROPHONES};
+use otolith_array::{Blind, FrontEnd, MICROPHONES, Method};
 
 use super::parts::Reading;
 use super::source::{self, Audio};
@@ -17,11 +17,23 @@ const BLOCK: f64 = 10.0;
 #[derive(Clone)]
 pub(crate) struct Array {
     pub front_end: Arc<dyn FrontEnd>,
-    /// Beamforming from the signal alone needs several; dereverberation and a trained front end do not.
-    pub takes_one_channel: bool,
+    /// What to do instead, if it cannot take one channel.
+    mono_remedy: Option<&'static str>,
 }
 
 impl Array {
+    /// Beamforming from the signal alone needs several microphones; dereverberation does not.
+    pub fn blind(front_end: Arc<dyn FrontEnd>, method: Method) -> Self {
+        let remedy = "transcribe without --channels array, or enhance with --method wpe";
+        Self { front_end, mono_remedy: (method != Method::Wpe).then_some(remedy) }
+    }
+
+    /// A model's own front end needs several microphones only to tell talkers apart.
+    pub fn trained(front_end: Arc<dyn FrontEnd>) -> Self {
+        let remedy = "use a model of the multispeaker recipe. To transcribe such files, add --channels array";
+        Self { mono_remedy: (front_end.talkers() > 1).then_some(remedy), front_end }
+    }
+
     pub fn reading(&self) -> Reading {
         Reading { rate: self.front_end.rate(), context: CONTEXT, block: BLOCK }
     }
@@ -32,22 +44,22 @@ impl Array {
         let channels = audio.stream.channels();
         let length = audio.stream.duration().map_or(String::new(), |seconds| format!(" of {seconds:.2} s"));
         let alone = parts.iter().find(|part| part.channel.is_some());
-        let problem = match alone {
+        let problem = match (alone, self.mono_remedy) {
             _ if channels > most && parts.iter().any(|part| part.channel.is_none()) => format!(
                 "{source} has {channels} channels, and an array has at most {most}; \
                  keep some of them, as `sox in.wav out.wav remix 1 3 5 7` does"
             ),
-            _ if self.takes_one_channel => return Ok(()),
-            _ if channels < fewest => format!(
+            (_, None) => return Ok(()),
+            (_, Some(remedy)) if channels < fewest => format!(
                 "{source} has 1 channel{length}, and an array has {fewest} to {most}; give a multichannel file, or \
                  files of one sound, start and length, named like x.CH1.wav and x.CH2.wav. For one microphone, \
-                 transcribe without --channels array, or enhance with --method wpe"
+                 {remedy}"
             ),
-            Some(Part { id, .. }) => format!(
+            (Some(Part { id, .. }), _) => format!(
                 "'{id}' is on 1 of the {channels} channels of {source}, and an array needs all of them; \
                  remove the channel from its line in the data set"
             ),
-            None => return Ok(()),
+            (None, _) => return Ok(()),
         };
         Err(problem.into())
     }

@@ -32,7 +32,7 @@ mod utterances;
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 
-use otolith_array::FrontEnd;
+use otolith_array::{FrontEnd, Method};
 use otolith_models::{Recognizer, Task};
 use otolith_text::Word;
 use rayon::prelude::*;
@@ -117,8 +117,9 @@ pub(crate) fn run<E>(
     on_event: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
     let (rate, channels, is_trained) = (model.rate(), settings.channels, model.front_end().is_some());
-    let array =
-        settings.front_end.clone().map(|front_end| Array { front_end, takes_one_channel: is_trained });
+    let array = settings.front_end.clone().map(|front_end| {
+        if is_trained { Array::trained(front_end) } else { Array::blind(front_end, Method::Auto) }
+    });
     let cutting = Cutting { rate, full: model.pads_clips(), longest_whole: utterances::longest_whole(model) };
     let queue = Arc::new(Queue::new(BATCH_SECONDS_PER_THREAD * POOL.current_num_threads() * rate as usize));
     // Not scoped: a run that is stopped cannot wait for a read from a pipe that has stalled.
@@ -239,10 +240,11 @@ fn report<E>(
     Ok(())
 }
 
+/// Each channel has talkers of its own, as it has with a diarizer.
 fn for_each_talker(streams: Vec<Label>, talkers: usize) -> Vec<Label> {
     if talkers == 1 {
         return streams;
     }
-    let own = |stream: Label| (1..=talkers).map(move |talker| Label { speaker: Some(talker), ..stream });
-    streams.into_iter().flat_map(own).collect()
+    let tracks = streams.into_iter().flat_map(|stream| std::iter::repeat_n(stream, talkers));
+    tracks.zip(1..).map(|(stream, talker)| Label { speaker: Some(talker), ..stream }).collect()
 }

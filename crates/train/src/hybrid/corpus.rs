@@ -9,6 +9,8 @@ use otolith_audio::augment::change_speed;
 use otolith_audio::features::Extractor;
 use otolith_data::{Checked, Measured, Problem, ProblemKind, read_channels, read_samples, summarize};
 use otolith_models::hybrid::Config;
+use otolith_models::hybrid::array::ArrayConfig;
+use otolith_models::hybrid::config::Talkers;
 use otolith_nn::ctc_frames;
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
@@ -51,8 +53,14 @@ impl Selection {
         self.leave_out(ProblemKind::TooManyTalkers, |Measured { utterance, channels, .. }| {
             let (talkers, most) = (utterance.transcripts().len(), config.talker_count());
             if talkers > most {
-                let key = if config.array.is_some() { "array.talkers" } else { "talkers.count" };
-                Some(format!("it has {talkers} talkers, and the model writes {most}; use a recipe with {key} = {talkers}"))
+                let remedy = match talkers {
+                    ..=ArrayConfig::MAX_TALKERS if config.array.is_some() && *channels > 1 => {
+                        format!("set array.talkers = {talkers}")
+                    }
+                    ..=Talkers::MAX => format!("use the multispeaker recipe, with talkers.count = {talkers}"),
+                    _ => format!("no model writes more than {}", Talkers::MAX),
+                };
+                Some(format!("it has {talkers} talkers, and the model writes {most}; {remedy}"))
             } else {
                 (talkers > 1 && *channels == 1 && config.array.is_some())
                     .then(|| format!("it has {talkers} talkers in one channel; use the multispeaker recipe"))

@@ -173,7 +173,10 @@ fn search(task: &HybridTask, model: &Hybrid, cases: &[Case], weight: f32) -> Tri
 /// Chooses the CTC weight of the search.
 pub(super) fn finish(task: &HybridTask, mut stored: Stored) -> Result<Finished, Error> {
     let form = Form::Fused(Precision::F32);
-    let (model, cases) = (Hybrid::new(&stored, &form)?, cases(task, &stored.parameters, &form)?);
+    // The search needs positions for each case, which may be longer than all that was trained on.
+    let mut searched = stored.clone();
+    searched.config.longest_seconds = Some(task.longest_validation);
+    let (model, cases) = (Hybrid::new(&searched, &form)?, cases(task, &stored.parameters, &form)?);
     let weights = if task.config.ctc && task.config.decoder.is_some() {
         &CTC_WEIGHTS[..]
     } else {

@@ -13,7 +13,7 @@ use super::splice::{Cuts, Splicer};
 use super::stage::{Purpose, Speech, Stage, Take};
 use crate::Error;
 
-/// A varied example may be so many times the longest utterance that is taken.
+/// A varied example may be so many times the longest utterance or scene that is taken.
 const MOST_STRETCH: f64 = 1.5;
 
 pub(crate) struct Example {
@@ -76,10 +76,8 @@ impl HybridTask {
             Some(stage) => self.varied_scene(stage, index, cuts, purpose, rng),
             None => self.varied(index, cuts, rng),
         };
-        match (
-            varied.filter(|own| self.seconds(own) <= MOST_STRETCH * self.recipe.data.longest_seconds),
-            stage,
-        ) {
+        let longest = self.recipe.data.longest_seconds.max(self.config.longest_seconds.unwrap_or(0.0));
+        match (varied.filter(|own| self.seconds(own) <= MOST_STRETCH * longest), stage) {
             (Some(example), _) => Ok(example),
             (None, None) => self.plain(&self.train, index),
             (None, Some(stage)) => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use otolith_models::hybrid::array::ArrayNetwork;
+use otolith_models::hybrid::array::{ArrayConfig, ArrayNetwork};
 use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig};
 use otolith_models::hybrid::{Config, Hybrid, Stored, single_talker_name};
 use otolith_nn::{Form, Parameters, Precision};
@@ -31,8 +31,9 @@ pub(super) fn adopt(
             own.count, own.mixture_layers, own.own_layers
         )));
     }
-    if init.config.array.is_some() && init.config.array != recipe.array {
-        let warning = "the recipe's [array] is not the --init model's, so that model's front end is left out";
+    if init.config.array.is_some() && !keeps_front_end(&init.config, recipe.array.as_ref()) {
+        let warning =
+            "the recipe has no [array] of the --init model's shape, so that model's front end is left out";
         on_event(Event::Warning(warning.into()));
     }
     let Config { features, normalization, mut encoder, mut decoder, .. } = init.config.clone();
@@ -58,6 +59,10 @@ pub(super) fn adopt(
     Ok(HybridRecipe { features, normalization, tokens, encoder, decoder, ..recipe })
 }
 
+fn keeps_front_end(init: &Config, array: Option<&ArrayConfig>) -> bool {
+    array.zip(init.array.as_ref()).is_some_and(|(own, trained)| own.fits_weights_of(trained))
+}
+
 fn encoder_dropout(encoder: &mut EncoderConfig) -> &mut f32 {
     match encoder {
         EncoderConfig::Conformer(own) | EncoderConfig::Transformer(own) => &mut own.dropout,
@@ -76,9 +81,9 @@ fn decoder_dropout(decoder: &mut DecoderConfig) -> &mut f32 {
 /// The model's weights that a model of these settings can start from. Another front end is of no use to it.
 pub(super) fn known_weights(init: &Stored, config: &Config) -> Parameters {
     let mut known = init.parameters.clone();
-    known
-        .tensors
-        .retain(|name, _| init.config.array == config.array || !name.starts_with(ArrayNetwork::NAME));
+    if !keeps_front_end(&init.config, config.array.as_ref()) {
+        known.tensors.retain(|name, _| !ArrayNetwork::owns(name));
+    }
     known
 }
 

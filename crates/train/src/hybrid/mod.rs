@@ -17,7 +17,6 @@ use otolith_models::hybrid::{Config, Frontend, Heads, Hybrid, Network, Stored};
 use otolith_nn::{Form, Loss, Parameters, Weights, from_rows};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::corpus::Corpus;
 use self::example::{Example, Input};
@@ -40,20 +39,12 @@ pub(crate) struct HybridTask {
     valid: Corpus,
     /// For those two.
     stages: Option<[Stage; 2]>,
+    /// The most seconds that an example of `valid` can last.
+    longest_validation: f64,
     noises: Option<Noises>,
     splicer: Option<Splicer>,
     /// The fingerprint of the model that it starts from.
     init: Option<String>,
-}
-
-/// What an epoch's examples depend on, besides the seed.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Memory {
-    #[serde(flatten)]
-    cuts: Cuts,
-    /// How much of the schedule was done when the epoch began. JSON would not give a fraction back exactly.
-    #[serde(default)]
-    percent: u8,
 }
 
 /// All the layers that are trained.
@@ -172,7 +163,7 @@ impl HybridTask {
 
 impl Task for HybridTask {
     type Example = Example;
-    type Memory = Memory;
+    type Memory = Cuts;
 
     fn fingerprints(&self) -> Vec<(&'static str, String)> {
         let data = [("--train", self.train.fingerprint()), ("--valid", self.valid.fingerprint())];
@@ -185,23 +176,21 @@ impl Task for HybridTask {
 
     fn reflect(
         &self,
-        memory: &mut Memory,
+        cuts: &mut Cuts,
         parameters: &Parameters,
         form: &Form,
         progress: f64,
     ) -> Result<(), Error> {
-        memory.percent = (100.0 * progress) as u8;
         if self.splicer.is_none() {
             return Ok(());
         }
         // A model places the words of clean speech best before it has got used to scenes.
         let moments = if self.init.is_some() && self.stages.is_some() { &[0.0] } else { splice::MOMENTS };
-        memory.cuts.refresh(moments, progress, || self.place_words(parameters, form))
+        cuts.refresh(moments, progress, || self.place_words(parameters, form))
     }
 
-    fn load(&self, index: usize, memory: &Memory, rng: &mut Rng) -> Result<(Example, f64), Error> {
-        let mut example =
-            self.training_example(index, &memory.cuts, f64::from(memory.percent) / 100.0, rng)?;
+    fn load(&self, index: usize, cuts: &Cuts, progress: f64, rng: &mut Rng) -> Result<(Example, f64), Error> {
+        let mut example = self.training_example(index, cuts, progress, rng)?;
         self.recipe.augment.masks.apply(example.input.maskable(), self.config.features.width(), rng);
         let seconds = self.seconds(&example);
         Ok((example, seconds))

@@ -1,11 +1,13 @@
 //! Settles the model from the recipe, the data and any model to start from.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use otolith_audio::features::Moments;
 use otolith_data::Measured;
+use otolith_data::scene::Settings;
 use otolith_models::hybrid::config::EncoderConfig;
-use otolith_models::hybrid::{Config, Frontend, Stored};
+use otolith_models::hybrid::{Config, Frontend, MAX_SECONDS, Stored};
 use otolith_nn::{Form, Parameters, Precision};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
@@ -14,7 +16,7 @@ use super::corpus::{Corpus, Selection};
 use super::init::{adopt, check_coverage, copy_into_branches, known_weights};
 use super::noise::Noises;
 use super::splice::Splicer;
-use super::stage::Stage;
+use super::stage::{Stage, is_scene};
 use super::{HybridTask, Model};
 use crate::recipe::HybridRecipe;
 use crate::task::fingerprint;
@@ -62,7 +64,10 @@ impl HybridTask {
         valid.fit_to(&config, &tokenizer)?;
         valid.read_through()?;
         let (train, valid) = (train.finish(on_event), valid.finish(on_event));
-        describe_data(&mut config, &train, init.as_ref().map(|init| &init.config));
+        let scenes = recipe.staged().map(|(scenes, _)| scenes);
+        let longest = longest_example(&config, scenes.as_ref(), &train, &job.train)?;
+        let longest_validation = longest_example(&config, scenes.as_ref(), &valid, &job.valid)?;
+        describe_data(&mut config, &train, longest, init.as_ref().map(|init| &init.config));
 
         let cache_mb = recipe.data.cache_mb;
         let train = Corpus::new(train, &config, &recipe.augment.speeds, cache_mb - cache_mb / 8);
@@ -100,6 +105,7 @@ impl HybridTask {
             frontend,
             train,
             valid,
+            longest_validation,
             stages,
         };
         Ok((task, parameters))
@@ -117,9 +123,30 @@ fn at_own_rate(mut config: Config, train: &[Measured], note: impl Fn(String)) ->
     config
 }
 
+/// The seconds of the longest utterance of a data set, or of the longest scene that can be made of them.
+fn longest_example(
+    config: &Config,
+    scenes: Option<&Settings>,
+    data: &[Measured],
+    path: &Path,
+) -> Result<f64, Error> {
+    let seconds = data.iter().map(|measured| {
+        let scenes = scenes.filter(|_| !is_scene(config, measured));
+        scenes.map_or(measured.seconds, |scenes| scenes.longest_seconds(measured.seconds))
+    });
+    let longest = seconds.fold(0.0, f64::max);
+    if longest > MAX_SECONDS {
+        return Err(Error::Settings(format!(
+            "a scene of {} may last {longest:.1} s, and the limit is {MAX_SECONDS}; lower \
+             scenes.offset_seconds or data.longest_seconds, or raise scenes.overlap",
+            path.display()
+        )));
+    }
+    Ok(longest)
+}
+
 /// Notes what the model will have heard, with what any model that it starts from had.
-fn describe_data(config: &mut Config, train: &[Measured], init: Option<&Config>) {
-    let longest = train.iter().map(|measured| measured.seconds).fold(0.0, f64::max);
+fn describe_data(config: &mut Config, train: &[Measured], longest: f64, init: Option<&Config>) {
     config.longest_seconds = Some(longest.max(init.and_then(|init| init.longest_seconds).unwrap_or(0.0)));
     let own = train.iter().map(|measured| Some(measured.utterance.language.as_ref()?.to_lowercase()));
     let inherited = init.into_iter().flat_map(|init| init.languages.iter().cloned().map(Some));
@@ -137,9 +164,8 @@ fn first_weights(
         .completed(job.seed, |weights| {
             Frontend::load(weights.clone(), config).and(Model::load(weights, config, tokens))
         })
-        .map_err(
-            |error| if known.tensors.is_empty() { Error::Settings(error.problem()) } else { error.into() },
-        )?;
+        // Any model to start from has been built already, so the fault is the recipe's.
+        .map_err(|error| Error::Settings(error.problem()))?;
     copy_into_branches(known, &mut parameters, job.seed);
     let frontend = |parameters: &Parameters| {
         parameters.build(&Form::Trainable(Precision::F32), |weights| Frontend::load(weights, config))

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use otolith_data::Measured;
 use otolith_data::scene::{Mix, Room, Settings, Simulator, Speakers};
 use otolith_models::hybrid::Config;
+use rayon::prelude::*;
 
 use super::corpus::Corpus;
 use crate::recipe::Staging;
@@ -95,11 +96,48 @@ impl Stage {
             stage(0, &job.train, train, staging.rooms)?,
             stage(1, &job.valid, valid, staging.rooms.div_ceil(VALIDATION_SHARE))?,
         ];
-        // Settings that no room can meet are to fail now, and not as if each utterance were damaged.
-        if staging.rooms > 0 && !stages[0].sources.is_empty() {
-            stages[0].room(0)?;
+        stages[0].check(train).map(|()| stages)
+    }
+
+    /// Refuses settings that would go unused on this corpus, or that no room can meet. Those are to fail now,
+    /// and not as if each utterance were damaged.
+    fn check(&self, corpus: &Corpus) -> Result<(), Error> {
+        let Settings { room, noise, .. } = &self.settings;
+        if self.sources.is_empty() {
+            let files = [("scenes.noise.path", &noise.path), ("scenes.room.responses", &room.responses)];
+            return files.iter().find(|(_, path)| path.is_some()).map_or(Ok(()), |(key, _)| {
+                Err(Error::Settings(format!(
+                    "{key} would go unused, since the training utterances are scenes already and are heard as \
+                     they are; leave it out, or add utterances of one channel and one talker"
+                )))
+            });
         }
-        Ok(stages)
+        if !self.rooms.is_empty() {
+            self.room(0)?;
+        }
+        if self.has_array { self.check_microphones(corpus) } else { Ok(()) }
+    }
+
+    fn check_microphones(&self, corpus: &Corpus) -> Result<(), Error> {
+        let mut in_rooms = self.settings.room.microphones.to_vec();
+        if let Some(path) = &self.settings.room.responses {
+            let rooms = (0..self.rooms.len()).into_par_iter().map(|number| self.room(number));
+            in_rooms = rooms.map(|room| room.map(Room::microphones)).collect::<Result<_, _>>()?;
+            if in_rooms.contains(&1) {
+                let problem = "it has responses of 1 channel, and an [array] needs a channel for each of 2 or more \
+                               microphones; give such responses, or use the far-field or multispeaker recipe";
+                return Err(Error::unusable(path, problem));
+            }
+        }
+        let recorded = corpus.utterances.iter().map(|measured| measured.channels);
+        let (asked, most) = (self.staging.microphones, recorded.chain(in_rooms).max().unwrap_or(0));
+        if asked[0] > most {
+            return Err(Error::Settings(format!(
+                "staging.microphones is {asked:?}, but no room or recording has more than {most}; \
+                 lower it, or give scenes.room more microphones"
+            )));
+        }
+        Ok(())
     }
 
     /// How many utterances are put into scenes.
@@ -220,5 +258,65 @@ fn check_cast(all: &[Measured], speakers: &Speakers, talkers: usize) -> Result<(
             "it has {count} speaker(s) to mix, and {talkers} talkers need one each; add speakers, or correct utt2spk"
         )),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Recipe;
+    use crate::recipe::Objective;
+
+    /// The stage of training and its corpus, of the repository's samples.
+    fn stage(recipe: &str, changes: &[&str]) -> (Stage, Corpus) {
+        let job = Job::new(Recipe::load(recipe, changes).unwrap(), "", "", "");
+        let Objective::Hybrid(recipe) = &job.recipe.objective else { unreachable!() };
+        let (samples, config) =
+            (otolith_data::check("../../samples".as_ref(), false).unwrap(), recipe.model());
+        let corpus = Corpus::new(samples.usable, &config, &[], 0);
+        let [stage, _] = Stage::pair(recipe.staged().unwrap(), &config, &job, [&corpus; 2]).unwrap();
+        (stage, corpus)
+    }
+
+    /// The first talker is a click at sample 0, and any other one at sample 1.
+    fn take((stage, corpus): &(Stage, Corpus), purpose: Purpose, seed: u64) -> Take {
+        let click = |index, _: &mut Rng| {
+            Ok((if index == 0 { vec![0.1, 0.0] } else { vec![0.0, 0.1] }, String::new()))
+        };
+        stage.take(corpus, 0, purpose, click, &mut Rng::with_seed(seed)).unwrap()
+    }
+
+    #[test]
+    fn the_curriculum_goes_from_balanced_pairs_to_unbalanced_and_lone_talkers() {
+        let changes = ["staging={rooms=0, curriculum=0.4, single_share=0.5}", "scenes.ratio_db=[20, 20]"];
+        let stage = stage("multispeaker", &changes);
+        let cases = [(0.0, 0.0, 0..1), (0.2, 10.0, 35..65), (0.9, 20.0, 80..120)];
+        let cases = cases.map(|(progress, db, lone)| (Purpose::Training(progress), db, lone));
+        for (purpose, db, lone) in cases.into_iter().chain([(Purpose::Validation, 20.0, 0..1)]) {
+            let takes = (0..200).map(|seed| take(&stage, purpose, seed));
+            let pairs: Vec<_> = takes.filter(|take| take.texts.len() == 2).collect();
+            let ratio = |take: &Take| 20.0 * (take.channels[0][0] / take.channels[0][1]).log10();
+            assert!(
+                lone.contains(&(200 - pairs.len()))
+                    && pairs.iter().all(|take| (ratio(take) - db).abs() < 1e-3)
+            );
+        }
+    }
+
+    #[test]
+    fn training_hears_some_microphones_and_validation_all() {
+        let room = "scenes.room={microphones=[5, 5], anechoic_share=1}";
+        let array = stage("mimo", &["staging={rooms=1, microphones=[2, 3]}", room]);
+        let counts = |stage, purpose| {
+            (0..20)
+                .map(|seed| take(stage, purpose, seed).channels.len())
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        assert_eq!(counts(&array, Purpose::Training(0.5)), [2, 3].into());
+        assert_eq!(counts(&array, Purpose::Validation), [5].into());
+        assert_eq!(
+            counts(&stage("multispeaker", &["staging.rooms=1", room]), Purpose::Validation),
+            [1].into()
+        );
     }
 }

@@ -146,7 +146,7 @@ impl Task for LanguageTask {
         self.train.iter().map(|sentence| sentence.words as f64).collect()
     }
 
-    fn load(&self, index: usize, _: &(), _: &mut Rng) -> Result<(Sentence, f64), Error> {
+    fn load(&self, index: usize, _: &(), _: f64, _: &mut Rng) -> Result<(Sentence, f64), Error> {
         Ok((self.train[index].clone(), self.train[index].words as f64))
     }
 

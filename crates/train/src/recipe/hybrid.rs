@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::Tokens;
 use super::rules::{Checked, fraction, rule, share, table, within};
 
+/// Rooms stay in memory, at a megabyte or several each.
+const MAX_ROOMS: usize = 2000;
+
 /// A hybrid CTC/attention recogniser, and what it learns from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -159,6 +162,26 @@ impl HybridRecipe {
         }
     }
 
+    /// The keys that its other settings leave with no effect, each with the reason.
+    pub(super) fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
+        let Some((scenes, staging)) = self.staged() else { return Vec::new() };
+        let of_mixing = [
+            "scenes.ratio_db",
+            "scenes.offset_seconds",
+            "scenes.overlap",
+            "staging.single_share",
+            "staging.curriculum",
+        ];
+        let cases: [(bool, &[_], _); 4] = [
+            (staging.rooms == 0, &["scenes.room", "scenes.noise"], "staging.rooms is 0"),
+            (scenes.noise.sources[1] == 0, &["scenes.noise.snr_db"], "scenes.noise.sources is 0"),
+            (self.array.is_none(), &["staging.microphones"], "the model has no [array]"),
+            (self.model().talker_count() == 1, &of_mixing, "the model writes one talker"),
+        ];
+        let cases = cases.into_iter().filter(|(holds, ..)| *holds);
+        cases.flat_map(|(_, keys, reason)| keys.iter().map(move |key| (*key, reason))).collect()
+    }
+
     pub(super) fn check(&self) -> Checked {
         let Self { loss, data, augment, .. } = self;
         share("loss.ctc_weight", loss.ctc_weight)?;
@@ -207,7 +230,7 @@ impl HybridRecipe {
         let ([fewest, most], limit) = (staging.microphones, *otolith_array::MICROPHONES.end());
         within("the first of staging.microphones", fewest, [2, limit])?;
         within("the second of staging.microphones", most, [fewest, limit])?;
-        within("staging.rooms", staging.rooms, [usize::from(self.array.is_some()), 100_000])?;
+        within("staging.rooms", staging.rooms, [usize::from(self.array.is_some()), MAX_ROOMS])?;
         fraction("staging.clean_share", staging.clean_share)?;
         fraction("staging.single_share", staging.single_share)?;
         share("staging.curriculum", staging.curriculum)?;

@@ -53,27 +53,30 @@ impl Recipe {
     pub fn load(recipe: impl AsRef<Path>, changes: &[impl AsRef<str>]) -> Result<Self, Error> {
         let path = recipe.as_ref();
         let named = |problem| Error::Settings(format!("{}: {problem}", path.display()));
-        let mut table = match built_in(&path.to_string_lossy()) {
-            Err(_) if path.is_file() => read(path),
+        // `given` is what the user wrote, without what is inherited.
+        let (mut table, mut given) = match built_in(&path.to_string_lossy()) {
+            Err(_) if path.is_file() => read(path).and_then(|own| Ok((extended(own.clone())?, own))),
             Err(problem) => Err(format!("there is no such file, and {problem}")),
-            table => table,
+            Ok(table) => Ok((table, Table::new())),
         }
         .map_err(named)?;
         let mut changes: Vec<_> = changes.iter().map(AsRef::as_ref).collect();
         // A new kind clears its table, so it goes before that table's other changes.
         changes.sort_by_key(|change| !change.contains(".kind") || change.contains(".attention."));
         for change in changes {
-            merge(&mut table, parse_change(change).map_err(Error::Settings)?, true);
+            let change = parse_change(change).map_err(Error::Settings)?;
+            merge(&mut given, change.clone(), true);
+            merge(&mut table, change, true);
         }
-        Self::from_table(table).map_err(named)
+        Self::from_table(table, given).map_err(named)
     }
 
     /// Reads what [`Self::to_toml`] wrote.
     pub(crate) fn from_toml(text: &str) -> Result<Self, String> {
-        Self::from_table(parse(text)?)
+        Self::from_table(parse(text)?, Table::new())
     }
 
-    fn from_table(table: Table) -> Result<Self, String> {
+    fn from_table(table: Table, given: Table) -> Result<Self, String> {
         if let Some(version) =
             table.get("format_version").filter(|version| version.as_integer() != Some(FORMAT_VERSION.into()))
         {
@@ -83,7 +86,7 @@ impl Recipe {
             table.into_iter().partition(|(key, _)| key != "extends" && SHARED_KEYS.contains(&key.as_str()));
         let Shared { task, batch, optimizer, schedule } = typed(shared)?;
         let objective = match task {
-            TaskName::Hybrid => Objective::Hybrid(hybrid(own)?),
+            TaskName::Hybrid => Objective::Hybrid(without_idle_keys(own, given)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
         let recipe = Self { format_version: FORMAT_VERSION, objective, batch, optimizer, schedule };
@@ -114,6 +117,28 @@ fn typed<T: DeserializeOwned>(table: Table) -> Result<T, String> {
     table.try_into().map_err(|error: toml::de::Error| explain(&error.to_string()))
 }
 
+/// A key that would have no effect is refused if it was `given`. One that is inherited cannot be left out, so
+/// it goes back to its default.
+fn without_idle_keys(mut table: Table, mut given: Table) -> Result<HybridRecipe, String> {
+    let mut recipe = hybrid(table.clone())?;
+    for (key, reason) in recipe.idle_keys() {
+        remove(&mut table, key);
+        let without = hybrid(table.clone())?;
+        if without != recipe && remove(&mut given, key).is_some() {
+            return Err(format!("{key} would go unused, since {reason}; leave it out"));
+        }
+        recipe = without;
+    }
+    Ok(recipe)
+}
+
+fn remove(table: &mut Table, key: &str) -> Option<Value> {
+    match key.split_once('.') {
+        Some((first, rest)) => remove(table.get_mut(first)?.as_table_mut()?, rest),
+        None => table.remove(key),
+    }
+}
+
 /// Scenes have as many talkers as the model writes, unless they say otherwise.
 fn hybrid(table: Table) -> Result<HybridRecipe, String> {
     let is_given = table.get("scenes").is_some_and(|scenes| scenes.get("talkers").is_some());
@@ -126,7 +151,7 @@ fn hybrid(table: Table) -> Result<HybridRecipe, String> {
 fn built_in(name: &str) -> Result<Table, String> {
     let names = BUILT_IN.map(|(name, _)| name);
     match BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-        Some((_, text)) => parse(text),
+        Some((_, text)) => extended(parse(text)?),
         None => Err(format!("no built-in recipe is called '{name}'{}", suggest(name, &names))),
     }
 }
@@ -148,7 +173,11 @@ fn read(path: &Path) -> Result<Table, String> {
 }
 
 fn parse(text: &str) -> Result<Table, String> {
-    let mut table: Table = text.parse().map_err(|error: toml::de::Error| error.to_string())?;
+    text.parse().map_err(|error: toml::de::Error| error.to_string())
+}
+
+/// A recipe's table, on top of any that it `extends`.
+fn extended(mut table: Table) -> Result<Table, String> {
     let Some(base) = table.remove("extends") else { return Ok(table) };
     let mut base =
         built_in(base.as_str().unwrap_or_default()).map_err(|problem| format!("extends: {problem}"))?;

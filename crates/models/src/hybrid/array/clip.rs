@@ -1,7 +1,5 @@
 //! A clip on its way through the front end: from waveforms to spectra, and back.
 
-use std::f32::consts::PI;
-
 use burn::prelude::*;
 use otolith_array::{analyze, synthesize};
 use otolith_audio::Stft;
@@ -47,34 +45,9 @@ impl Clip {
         HostMatrix::from_values(samples, 1).made_from(&voice.parts().flatten(0, 2), move |gradient| {
             let mut scaled: Vec<_> = gradient.values().iter().map(|slope| slope * level).collect();
             scaled.resize(length, 0.0);
-            HostMatrix::from_values(synthesis_gradient(&stft, &scaled), stft.bins())
+            HostMatrix::from_values(stft.synthesis_gradient(&scaled), stft.bins())
         })
     }
-}
-
-/// The gradient of `[2, frames, bins]` spectra, given that of their waveform. It is the analysis of that
-/// gradient between silences, scaled as the synthesis is.
-fn synthesis_gradient(stft: &Stft, gradient: &[f32]) -> Vec<f32> {
-    let (bins, hop, window) = (stft.bins(), stft.hop(), window(stft));
-    let squares: Vec<_> =
-        (0..window).map(|index| (PI * index as f32 / window as f32).sin().powi(4)).collect();
-    let mut overlap = vec![0.0; gradient.len() + window];
-    for start in (0..=gradient.len()).step_by(hop) {
-        overlap[start..].iter_mut().zip(&squares).for_each(|(sum, square)| *sum += square);
-    }
-    let silence = (window / 2 + 1).next_multiple_of(hop);
-    let mut signal = vec![0.0; gradient.len() + 2 * silence];
-    // A bin stands for its mirror image too, but for the first and the last.
-    for ((out, slope), overlap) in signal[silence..].iter_mut().zip(gradient).zip(&overlap[window / 2..]) {
-        *out = 2.0 * slope / (overlap * window as f32);
-    }
-    let [mut real, mut imaginary] = [(); 2].map(|()| vec![0.0; stft.frames(signal.len()) * bins]);
-    stft.analyze(&signal, &mut real, &mut imaginary);
-    for frame in real.chunks_exact_mut(bins) {
-        (frame[0], frame[bins - 1]) = (frame[0] / 2.0, frame[bins - 1] / 2.0);
-    }
-    let own = silence / hop * bins..(silence / hop + stft.frames(gradient.len())) * bins;
-    [&real[own.clone()], &imaginary[own]].concat()
 }
 
 /// The front end's window is as long as its transform.

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_heads, require_sizes};
 
-const MAX_TALKERS: usize = 3;
 const WINDOW_SAMPLES: std::ops::RangeInclusive<usize> = 16..=16_384;
 const MAX_WPE_FRAMES: usize = 40;
 const MAX_REFINEMENTS: usize = 10;
@@ -133,10 +132,13 @@ impl Default for WpeConfig {
 }
 
 impl ArrayConfig {
+    /// The most voices that a front end gives.
+    pub const MAX_TALKERS: usize = 3;
+
     /// Names the first setting that no front end of a recogniser with these features can have.
     pub fn check(&self, features: &Features) -> Result<(), String> {
         require_sizes(&[
-            ("talkers", self.talkers, MAX_TALKERS),
+            ("talkers", self.talkers, Self::MAX_TALKERS),
             ("reference_width", self.reference_width, MAX_WIDTH),
             ("wpe.delay", self.wpe.delay, MAX_WPE_FRAMES),
         ])?;
@@ -158,6 +160,20 @@ impl ArrayConfig {
         self.masks.check().map_err(|problem| format!("masks.{problem}"))?;
         let problem = "masks learn only through features of kind log-mel with no deltas; choose those";
         features.is_differentiable().then_some(()).ok_or_else(|| problem.into())
+    }
+
+    /// Whether it can start from the weights of another. WPE has a network of its own, which may come or go.
+    pub fn fits_weights_of(&self, other: &Self) -> bool {
+        let shape = |own: &Self| {
+            let masks = match own.masks {
+                MaskConfig::Transformer(masks) => {
+                    MaskConfig::Transformer(TransformerMasks { reach: 0, ..masks })
+                }
+                masks @ MaskConfig::Blstm(_) => masks,
+            };
+            (own.talkers, own.window_ms, own.inputs, masks, own.reference_width)
+        };
+        shape(self) == shape(other)
     }
 
     pub(super) fn refinements(&self) -> usize {

@@ -12,7 +12,7 @@ use super::config::{ArrayConfig, WpeConfig};
 use super::masks::{MaskNetwork, Source, mean_of_microphones, softened};
 
 /// ESPnet's floor under the dry speech's power.
-const LEAST_POWER: f32 = 1e-10;
+const DRY_POWER_FLOOR: f32 = 1e-10;
 /// The bins that a thread takes at a time.
 const BAND: usize = 32;
 
@@ -50,7 +50,7 @@ impl Dereverberator {
         // The first frames lack some of the past that would predict them.
         let counted: Vec<_> =
             (1..=power.dims()[0]).map(|frame| f32::from(frame >= delay + wpe.taps)).collect();
-        let weights = from_rows([&counted[..]], 1, &power.device()) / (power + LEAST_POWER);
+        let weights = from_rows([&counted[..]], 1, &power.device()) / (power + DRY_POWER_FLOOR);
         if weights.is_tracked() {
             return wpe.apply_weighted(spectra, weights);
         }

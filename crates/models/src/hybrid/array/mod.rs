@@ -18,12 +18,15 @@ use otolith_nn::{Error, Form, HostMatrix, Weights};
 
 use self::beamformer::{Beam, Beamformer};
 use self::clip::Clip;
-pub use self::config::{ArrayConfig, BlstmMasks, Inputs, MaskConfig, TransformerMasks, WpeConfig};
+pub use self::config::ArrayConfig;
+use self::config::Inputs;
 use self::cues::Cues;
 use self::dereverberator::Dereverberator;
 
 /// The talkers are taken to keep their places for this long.
 const BLOCK_SECONDS: f64 = 20.0;
+/// What its weights are stored under.
+const NAME: &str = "frontend";
 
 /// The layers of a trained front end, for training and for inference.
 pub struct ArrayNetwork {
@@ -46,12 +49,14 @@ pub struct Voice {
 }
 
 impl ArrayNetwork {
-    /// How the names of its weights start.
-    pub const NAME: &str = "frontend";
+    /// Whether a model's weight of this name is one of the front end's.
+    pub fn owns(weight: &str) -> bool {
+        weight.split_once('.').is_some_and(|(first, _)| first == NAME)
+    }
 
     /// Builds the layers of a [checked](ArrayConfig::check) front end, from the weights of its whole model.
     pub fn load(weights: Weights, config: &ArrayConfig, rate: u32) -> Result<Self, Error> {
-        let (weights, [window, hop]) = (weights.at(Self::NAME).unquantised(), config.framing(rate));
+        let (weights, [window, hop]) = (weights.at(NAME).unquantised(), config.framing(rate));
         let stft = Stft::new(window, window, hop);
         let dereverberator = || Dereverberator::load(weights.at("wpe"), config, stft.bins());
         Ok(Self {
