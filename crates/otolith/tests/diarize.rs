@@ -68,6 +68,21 @@ fn one_voice_is_one_speaker_through_another_microphone() {
 }
 
 #[test]
+fn two_people_who_say_a_sentence_each_are_told_apart() {
+    let audio = [sample("austen-0890"), sample("cards-5")].concat();
+    assert_eq!(speakers(&diarize(&audio).segments), [1, 2]);
+}
+
+#[test]
+fn audio_that_is_played_again_adds_few_speakers() {
+    let [reader, player, ..] = turns();
+    let audio = [reader, player, silence(1.0)].concat().repeat(5);
+    let found = speakers(&diarize(&audio).segments).into_iter().max();
+    // Replays that are cut into other phrases still count. If all counted, there would be seven.
+    assert!(matches!(found, Some(2..=4)), "{found:?} speakers");
+}
+
+#[test]
 fn a_count_is_obeyed_with_any_speaker_model() {
     for (model, count, expected) in
         [("whisper-tiny", 1, &[1][..]), ("parakeet", 2, &[1, 2, 1, 2]), ("wav2vec2", 2, &[1, 2, 1, 2])]

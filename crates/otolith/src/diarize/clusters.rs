@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::MAX_SPEAKERS;
 use super::labels::{self, Linkage, Means, agglomerate, means, renumber};
-use super::space::{Point, distance, dot};
+use super::space::{Point, distance, spread};
 
 /// Only this many phrases, evenly spread, are compared with all others. That keeps the time linear.
 const MAX_SAMPLE: usize = 1500;
@@ -29,9 +29,10 @@ const CHANGE_AT_BREAK: f32 = 0.2;
 const CHANGE_WITHIN: f32 = 0.8;
 
 /// A label for each point, from 0. There are at least `fewest`, if there are as many points.
-pub(super) fn find(points: &[Point], follows_break: &[bool], fewest: usize) -> Vec<usize> {
+/// If there are more, what is left between the clusters comes too: a cost of 1 is the most that chance explains.
+pub(super) fn find(points: &[Point], follows_break: &[bool], fewest: usize) -> (Vec<usize>, Option<Chance>) {
     if points.len() < PHRASES_PER_SEED.max(fewest) {
-        return (0..points.len()).map(|index| index.min(fewest - 1)).collect();
+        return ((0..points.len()).map(|index| index.min(fewest - 1)).collect(), None);
     }
     let points = calibrated(points);
     let changes: Vec<_> =
@@ -49,7 +50,8 @@ pub(super) fn find(points: &[Point], follows_break: &[bool], fewest: usize) -> V
         }
         merge(&mut labels, 1.0);
     }
-    labels
+    let gaps = (labels::count(&labels) > fewest).then(|| Chance::new(&points, &labels, &changes));
+    (labels, gaps)
 }
 
 fn sample(points: &[Point]) -> Vec<&Point> {
@@ -70,11 +72,9 @@ fn calibrated(points: &[Point]) -> Vec<Point> {
         *variances.select_nth_unstable_by(1 + others.len() / NEIGHBOURHOOD, f32::total_cmp).1
     };
     let noises: Vec<_> = points.par_iter().map(noise).collect();
-    let spread =
-        points.iter().map(|point| dot(&point.position, &point.position)).sum::<f32>() / points.len() as f32;
     // A recording that repeats itself exactly has no noise to measure.
-    let typical =
-        noises.clone().select_nth_unstable_by(points.len() / 2, f32::total_cmp).1.max(1e-3 * spread + 1e-12);
+    let least = 1e-3 * spread(points) + 1e-12;
+    let typical = noises.clone().select_nth_unstable_by(points.len() / 2, f32::total_cmp).1.max(least);
     let calibrate = |(point, noise): (&Point, f32)| Point {
         position: point.position.iter().map(|value| value / typical.sqrt()).collect(),
         weight: point.weight / (noise / typical).max(1.0),
@@ -153,7 +153,7 @@ fn cheapest(costs: impl IntoIterator<Item = f32>) -> (usize, f32) {
 }
 
 /// Joins clusters whose means differ by no more than chance.
-struct Chance {
+pub(super) struct Chance {
     means: Means,
     /// The weight of the places where each two clusters follow each other.
     meetings: Vec<Vec<f32>>,

@@ -11,6 +11,7 @@ mod labels;
 mod observation;
 mod phrases;
 mod regions;
+mod repeats;
 mod space;
 mod spectra;
 #[cfg(test)]

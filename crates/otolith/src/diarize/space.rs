@@ -82,6 +82,11 @@ fn solve(rows: &[Vec<f32>], vector: &mut [f32]) {
     }
 }
 
+/// The mean squared distance of centred points from their centre.
+pub(super) fn spread(points: &[Point]) -> f32 {
+    points.iter().map(|point| dot(&point.position, &point.position)).sum::<f32>() / points.len() as f32
+}
+
 pub(super) fn add_scaled(sums: &mut [f32], scale: f32, values: &[f32]) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
 }

@@ -31,7 +31,7 @@ fn cluster(speakers: usize, phrases: usize, fewest: usize) -> (f64, usize) {
         });
     }
     let follows_break: Vec<_> = (0..phrases).map(|index| index % 5 == 0).collect();
-    let mut found = find(&space.into_points(), &follows_break, fewest);
+    let (mut found, _) = find(&space.into_points(), &follows_break, fewest);
     let [_, count] = [&mut truth, &mut found].map(|labels| renumber(labels));
     (truth.iter().zip(&found).filter(|(a, b)| a == b).count() as f64 / phrases as f64, count)
 }
@@ -60,7 +60,7 @@ fn identical_embeddings_are_one_speaker() {
     (0..9).for_each(|_| {
         space.push(Embedding { vector: vec![0.3; 8], variations: vec![0.0; 16], seconds: 1.0 })
     });
-    assert_eq!(find(&space.into_points(), &[true; 9], 1), [0; 9]);
+    assert_eq!(find(&space.into_points(), &[true; 9], 1).0, [0; 9]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::space;
 use super::spectra::{Cepstra, Spectra, WIDTH};
 
 /// Only this many of a voice's instants, evenly spread, are matched. More gain nothing.
-const MAX_SAMPLE: usize = 500;
+pub(super) const MAX_SAMPLE: usize = 500;
 /// Instants this close in a voice's speech may be of one syllable, and are not matched with each other.
 const NEARBY: usize = 10;
 /// With little speech, that is at most one in this many of the instants, on each side.
@@ -21,6 +21,8 @@ const NEARBY_SHARE: usize = 6;
 const REPEATED: f32 = 0.8;
 /// How much a difference in the spreads of the cepstra counts, beside the matches.
 const SPREAD_WEIGHT: f32 = 0.14;
+/// The distance that one voice stays within, from one recording to another.
+const SAME_VOICE: f32 = 0.05;
 /// Chance adds this much to a distance, divided by the number of each voice's instants.
 const CHANCE: f32 = 2.0;
 
@@ -62,13 +64,16 @@ impl Timbre {
         self.heard as f32
     }
 
-    /// Chiefly how much lower the cosines of matches are between the two than within them. Both are of one band.
-    pub fn distance(&self, other: &Self) -> f32 {
+    /// How far their distance is above what one voice is allowed, of which only the share `trust` is granted.
+    ///
+    /// The distance is chiefly how much lower the cosines of matches are between the two than within them.
+    /// Both are of one band.
+    pub fn excess(&self, other: &Self, trust: f32) -> f32 {
         let loss =
             |a: &Self, b: &Self| b.own_match - mean_best_match(&a.instants, &b.instants, |_, _, _| true);
         let spread = (space::distance(&self.spreads, &other.spreads) / WIDTH as f32).sqrt();
         let chance = CHANCE / self.heard() + CHANCE / other.heard();
-        loss(self, other).midpoint(loss(other, self)) + SPREAD_WEIGHT * spread - chance
+        loss(self, other).midpoint(loss(other, self)) + SPREAD_WEIGHT * spread - trust * (SAME_VOICE + chance)
     }
 }
 

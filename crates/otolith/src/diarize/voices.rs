@@ -6,15 +6,13 @@
 use otolith_audio::{BandEdge, Bandwidth};
 use rayon::prelude::*;
 
-use super::clusters;
-use super::labels::{Average, agglomerate, count};
+use super::clusters::{self, Chance};
+use super::labels::{Average, Linkage, agglomerate, count};
 use super::observation::{Phrase, Voice};
+use super::repeats::originals;
 use super::space::{Point, Space};
 use super::spectra::Spectra;
-use super::timbre::Timbre;
-
-/// The distance in timbre that one voice stays within, from one recording to another.
-const SAME_VOICE: f32 = 0.047;
+use super::timbre::{MAX_SAMPLE, Timbre};
 
 /// A channel's phrases, as they arrive.
 #[derive(Default)]
@@ -28,7 +26,12 @@ pub(super) struct Heard {
 pub(super) struct Voices {
     pub phrases: Vec<Phrase>,
     spectra: Vec<Spectra>,
+    /// The phrases that are no copies. Only they are clustered.
+    originals: Vec<usize>,
+    /// A point for each original.
     points: Vec<Point>,
+    /// The place of each phrase's original among the originals.
+    sources: Vec<usize>,
 }
 
 impl Heard {
@@ -41,27 +44,31 @@ impl Heard {
     }
 
     pub fn finish(self) -> Voices {
-        Voices { phrases: self.phrases, spectra: self.spectra, points: self.space.into_points() }
+        let points = self.space.into_points();
+        let (originals, sources) = originals(&points);
+        let points = originals.iter().map(|phrase| points[*phrase].clone()).collect();
+        Voices { phrases: self.phrases, spectra: self.spectra, originals, points, sources }
     }
 }
 
 impl Voices {
     /// The speaker of each phrase, from 0.
     fn speakers(&self, known: Option<usize>) -> Vec<usize> {
-        let (fewest, limit) = known.map_or((1, SAME_VOICE), |count| (count, f32::INFINITY));
-        let follows_break: Vec<_> = self.phrases.iter().map(|phrase| phrase.follows_break).collect();
-        let mut labels = clusters::find(&self.points, &follows_break, fewest);
-        if count(&labels) > fewest {
-            let linkage = self.compare(&labels);
+        let (fewest, limit) = known.map_or((1, 0.0), |count| (count, f32::INFINITY));
+        let follows_break: Vec<_> =
+            self.originals.iter().map(|phrase| self.phrases[*phrase].follows_break).collect();
+        let (mut labels, gaps) = clusters::find(&self.points, &follows_break, fewest);
+        if let Some(gaps) = gaps {
+            let linkage = self.compare(&labels, &gaps);
             agglomerate(&mut labels, linkage, limit, fewest);
         }
-        labels
+        self.sources.iter().map(|original| labels[*original]).collect()
     }
 
-    /// The distances in timbre between the clusters.
-    fn compare(&self, labels: &[usize]) -> Average {
+    /// How far the clusters differ in timbre beyond what one voice does.
+    fn compare(&self, labels: &[usize], gaps: &Chance) -> Average {
         let hear = |cluster: usize| {
-            let own = (0..labels.len()).filter(|phrase| labels[*phrase] == cluster);
+            let own = (0..labels.len()).filter(|at| labels[*at] == cluster).map(|at| self.originals[at]);
             let timbre = |band| Timbre::new(own.clone().map(|phrase| &self.spectra[phrase]), band);
             let band = own.clone().map(|phrase| self.phrases[phrase].edge).sum::<BandEdge>().bandwidth();
             Cluster {
@@ -70,8 +77,12 @@ impl Voices {
             }
         };
         let clusters: Vec<_> = (0..count(labels)).into_par_iter().map(hear).collect();
-        let weights = clusters.iter().map(|cluster| cluster.narrow.heard()).collect();
-        Average::new(weights, |a, b| clusters[a].distance(&clusters[b]))
+        let weights: Vec<_> = clusters.iter().map(|cluster| cluster.narrow.heard()).collect();
+        // In a short recording all voices match poorly, and so alike, and a voice seldom changes microphone.
+        // There a join needs the support of the embeddings.
+        let evidence = weights.iter().sum::<f32>() / MAX_SAMPLE as f32;
+        let trust = |a, b| evidence.max(gaps.cost(a, b).recip()).min(1.0);
+        Average::new(weights, |a, b| clusters[a].excess(&clusters[b], trust(a, b)))
     }
 }
 
@@ -82,11 +93,12 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn distance(&self, other: &Self) -> f32 {
+    fn excess(&self, other: &Self, trust: f32) -> f32 {
         match (&self.wide, &other.wide) {
-            (Some(own), Some(other)) => own.distance(other),
-            // What a telephone cuts off must not count as a difference of voice.
-            _ => self.narrow.distance(&other.narrow),
+            (Some(own), Some(other)) => own.excess(other, trust),
+            (None, None) => self.narrow.excess(&other.narrow, trust),
+            // What a telephone cuts off must not count as a difference of voice, and in the embeddings it does.
+            _ => self.narrow.excess(&other.narrow, 1.0),
         }
     }
 }
