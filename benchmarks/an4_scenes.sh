@@ -39,8 +39,10 @@ compare() {
 
 # NAME SCENES [OPTION]...
 sdr() {
-    [[ -d $work/$1.$2.audio ]] || "$otolith" enhance "$scenes/$2" "${@:3}" --quiet --output "$work/$1.$2.audio"
-    echo "$1 $2 SDR $("$python" "$root/benchmarks/sdr.py" "$scenes/$2" "$work/$1.$2.audio")"
+    [[ -d $work/$1-$2-audio ]] || "$otolith" enhance "$scenes/$2" "${@:3}" --quiet --output "$work/$1-$2-audio"
+    local measure=("$python" "$root/benchmarks/sdr.py" "$scenes/$2" "$work/$1-$2-audio")
+    echo "$1 $2 SDR $("${measure[@]}")"
+    [[ $2 != far ]] || echo "$1 $2 dry SDR $("${measure[@]}" --dry "$data/test")"
 }
 
 # Training hears the first half of each noise, and the test the second.

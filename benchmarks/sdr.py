@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """BSS-eval SDR of enhanced or separated scenes, beside that of their first microphone.
 
-    benchmarks/sdr.py SCENES ENHANCED
+    benchmarks/sdr.py SCENES ENHANCED [--dry DATA]
 
 SCENES has each talker alone under images/, as ID.flac or as ID-1.flac and so on. ENHANCED is what
 `otolith enhance SCENES` wrote. Talkers are paired in the best way, and the filter has 512 taps.
+The images are reverberant, so the loss of an echo counts against a result. With `--dry`, the references are
+the utterances of DATA that scenes of one talker were made from.
 """
 
 import argparse
@@ -42,13 +44,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenes", type=Path)
     parser.add_argument("enhanced", type=Path)
+    parser.add_argument("--dry", type=Path)
     args = parser.parse_args()
 
     images = {path.stem: path for path in (args.scenes / "images").iterdir()}
+    sources = read_paths(args.dry) if args.dry else images
     voices, rows = read_paths(args.enhanced), []
     for key, path in read_paths(args.scenes).items():
-        references = talkers(images, key)
-        microphone = np.tile(sf.read(path)[0][:, 0], (len(references), 1))
+        first, references = sf.read(path)[0][:, 0], talkers(sources, key)
+        references = np.pad(references, ((0, 0), (0, len(first) - references.shape[1])))
+        microphone = np.tile(first, (len(references), 1))
         rows.append(
             [fast_bss_eval.sdr(references, heard).mean() for heard in (microphone, talkers(voices, key))]
         )
