@@ -4,7 +4,7 @@ use burn::prelude::*;
 use otolith_nn::Spectra;
 
 /// Enough for identical channels, and too little to matter otherwise.
-const LOADING: f64 = 1e-12;
+const LOADING: f64 = 1e-14;
 /// The least power, as a share of the bin's greatest.
 const POWER_FLOOR: f32 = 1e-10;
 const FRAMES_PER_PREDICTOR: usize = 4;

@@ -22,8 +22,9 @@ const STEPS: [usize; 3] = [4, 3, 8];
 const SAME_PLACE: f32 = 0.3;
 /// A voice with no more focus than this is part of any talker that it is like at all.
 const BLURRED: f32 = 0.2;
-/// The likeliest class is a talker if it is this much like a voice.
-const ANY_VOICE: f32 = 0.7;
+/// The likeliest class is a talker if it is this much like a voice. Below it may be noise that a mask has shaped, and
+/// a beam at that would cancel the speech.
+const ANY_VOICE: f32 = 0.8;
 /// The others need one of these pairs of voice and focus. An echo or a leak has only the first, and a lone "yes"
 /// has little of it.
 const PEOPLE: [(f32, f32); 2] = [(0.88, 0.15), (0.6, 0.25)];
