@@ -1,5 +1,6 @@
 //! Tokens, text normalisation and error rates.
 
+pub mod language;
 pub mod lm;
 pub mod normalize;
 pub mod score;

@@ -23,6 +23,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rayon::prelude::*;
 
+use crate::language;
 use crate::normalize::Normalizer;
 use align::{Convention, align_by};
 pub use align::{Edit, align};
@@ -75,6 +76,13 @@ pub struct Options {
     pub unit: Unit,
     /// Applied to references and hypotheses alike.
     pub normalizer: Normalizer,
+}
+
+impl Options {
+    /// The words that count. Language tokens are not among them.
+    fn words(self, text: &str) -> String {
+        self.normalizer.apply(&language::without_tokens(text))
+    }
 }
 
 /// A reference or a hypothesis.
@@ -202,14 +210,13 @@ impl<'a> Score<'a> {
     pub fn new(
         references: &[Transcript<'a>],
         hypotheses: &[Transcript<'a>],
-        Options { unit, normalizer }: Options,
+        options: Options,
     ) -> Result<Self, Error> {
         let (missing, unknown) = unpaired(references, hypotheses, |transcript| transcript.id)?;
         let heard: HashMap<_, _> = hypotheses.iter().map(|heard| (heard.id, heard.text)).collect();
         let aligned = references.par_iter().map(|&Transcript { id, text, speaker }| {
-            let reference = normalizer.apply(text);
-            let hypothesis = normalizer.apply(heard.get(id).unwrap_or(&""));
-            Utterance { speaker, ..Utterance::new(id, reference, hypothesis, unit, Convention::Sclite) }
+            let (said, heard) = (options.words(text), options.words(heard.get(id).unwrap_or(&"")));
+            Utterance { speaker, ..Utterance::new(id, said, heard, options.unit, Convention::Sclite) }
         });
         Self { utterances: aligned.collect(), missing, unknown }.with_words()
     }

@@ -58,7 +58,7 @@ struct Talker<'a> {
 
 impl<'a> Talker<'a> {
     fn new(name: Option<&'a str>, text: &str, options: Options) -> Self {
-        Self { name, text: options.normalizer.apply(text) }
+        Self { name, text: options.words(text) }
     }
 }
 
