@@ -12,6 +12,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import soundfile
 import torch
@@ -20,16 +21,23 @@ import transformers
 MODELS = {"whisper": "AutoModelForSpeechSeq2Seq", "parakeet_tdt": "AutoModelForTDT"}
 
 
-def reference_tokens(folder: str, kind: str, clips: list[str]) -> list[list[int]]:
+def load(folder: str, dtype: torch.dtype) -> Any:
+    kind = transformers.AutoConfig.from_pretrained(folder).model_type
     loader = getattr(transformers, MODELS.get(kind, "AutoModelForCTC"))
-    model = loader.from_pretrained(folder, dtype=torch.float32).eval()
+    return loader.from_pretrained(folder, dtype=dtype).eval()
+
+
+def reference_tokens(folder: str, clips: list[str], language: str = "en") -> list[list[int]]:
+    model = load(folder, torch.float32)
+    kind = model.config.model_type
+    torch.set_grad_enabled(False)
     extractor = transformers.AutoProcessor.from_pretrained(folder).feature_extractor
     results = []
     for clip in clips:
         audio, rate = soundfile.read(clip, dtype="float32")
         inputs = extractor(audio, sampling_rate=rate, return_tensors="pt")
         if kind == "whisper":
-            ids = model.generate(**inputs, language="en")[0].tolist()
+            ids = model.generate(**inputs, language=language)[0].tolist()
             results.append([token for token in ids if token < model.config.eos_token_id])
         elif kind == "parakeet_tdt":
             ids = model.generate(**inputs).sequences[0].tolist()
@@ -46,8 +54,7 @@ def main() -> None:
     kind = json.loads((Path(folder) / "config.json").read_text())["model_type"]
     example = Path(__file__).parent.parent / "target/release/examples/tokens"
     lines = subprocess.check_output([str(example), kind.split("_")[0], folder, *clips]).splitlines()
-    torch.set_grad_enabled(False)
-    pairs = zip(lines, reference_tokens(folder, kind, clips), strict=True)
+    pairs = zip(lines, reference_tokens(folder, clips), strict=True)
     print(f"{kind}: the same tokens on {sum(json.loads(a) == b for a, b in pairs)} of {len(clips)} clips")
 
 
