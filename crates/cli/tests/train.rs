@@ -133,9 +133,6 @@ fn a_tiny_model_learns_the_samples_and_every_search_finds_them() {
     assert_eq!(run(&mut project.command("transcribe data --model tuned --format kaldi"), 0).0, said);
     assert!(project.read("tuned/recipe.toml").contains("kind = \"conformer\""));
     assert!(run(&mut project.train("-o never --init model"), 2).1.contains("--init keeps that part"));
-    project.add("other", "a", "ΔΈΚΑ", &fs::read(samples().join("cards-1.wav")).unwrap());
-    let error = run(&mut project.command("train rnn --train other --valid data -o greek --init model"), 1).1;
-    assert!(error.contains("lacks, such as: Έ Α Δ Κ"), "{error}");
 }
 
 #[test]

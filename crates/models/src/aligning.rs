@@ -87,6 +87,11 @@ impl Placer {
                 model if model.talkers() > 1 => {
                     return Ok(Err("cannot align: it writes several talkers at once; choose a model of one"));
                 }
+                model if model.tells_encoder_the_language() => {
+                    return Ok(Err(
+                        "cannot align: its encoder is conditioned on the language; choose another variant",
+                    ));
+                }
                 model if model.has_ctc() => Box::new(model),
                 _ => return Ok(Err("cannot align: it was trained without CTC; choose a model that has it")),
             },

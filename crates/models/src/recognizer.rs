@@ -13,7 +13,7 @@ use crate::guide::{Guidance, Profile};
 pub struct Task {
     /// The lower-case codes of the languages that may be spoken. Empty for any.
     pub languages: Vec<String>,
-    /// Write English, whatever is spoken.
+    /// Write English, or the language that a model was trained to translate into, whatever is spoken.
     pub translate: bool,
     /// Text that is taken to come before each clip, to suggest names and style.
     pub prompt: Option<String>,

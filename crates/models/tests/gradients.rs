@@ -23,7 +23,7 @@ fn loss(weights: Weights, config: &Config) -> Result<(Tensor<1>, f64), otolith_n
         [37, 61, 26].map(|frames| (0..frames * BINS).map(|_| 2.0 * rng.f32() - 1.0).collect::<Vec<_>>());
     let targets = [vec![1, 1, 2], vec![3, 4, 5, 2], vec![5]];
     let network = Network::load(weights, config, TOKENS)?;
-    let (encoded, lengths) = network.encode(&features);
+    let (encoded, lengths) = network.encode(&features, &[]);
     let ctc = ctc_loss(network.ctc.as_ref().unwrap().forward(encoded.clone()), &lengths, &targets, 0);
     let Some(decoder) = &network.decoder else { return Ok((ctc.surrogate, ctc.value)) };
     let inputs = targets.clone().map(|tokens| [vec![6], tokens].concat());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use burn::prelude::*;
 use itertools::Itertools;
-use otolith_models::hybrid::{Config, Heads, Network, single_talker_name};
+use otolith_models::hybrid::{Config, Heads, Network, Target, single_talker_name};
 use otolith_nn::{Form, HostMatrix, Parameters, Precision, ctc_loss, from_rows, starts};
 use serde_json::{Value, json};
 
@@ -44,8 +44,10 @@ fn random_clips(frames: &[usize]) -> Vec<Vec<f32>> {
 fn heads(network: &Network, clips: &[impl AsRef<[f32]>], transcripts: &[Vec<Vec<u32>>]) -> Heads {
     let lengths: Vec<_> = clips.iter().map(|clip| clip.as_ref().len() / BINS).collect();
     let features = from_rows(clips.iter().map(AsRef::as_ref), BINS, &Device::flex());
-    let transcripts: Vec<_> = transcripts.iter().map(Vec::as_slice).collect();
-    network.heads(network.encode_tensor(features, &lengths, true), &transcripts, 0.1)
+    let target = |tokens: &Vec<u32>| Target { tokens: tokens.clone(), ..Target::default() };
+    let targets: Vec<Vec<_>> = transcripts.iter().map(|own| own.iter().map(target).collect()).collect();
+    let transcripts: Vec<_> = targets.iter().map(Vec::as_slice).collect();
+    network.heads(network.encode_tensor(features, &lengths, &[], true), &transcripts, 0.1)
 }
 
 fn assert_close(found: &[f32], expected: &[f32]) {
@@ -116,7 +118,7 @@ fn each_branch_is_a_single_talker_encoder_with_some_layers_of_its_own() {
     for encoder in &encoders {
         let forked = config(encoder, json!({"count": 2, "mixture_layers": 1, "own_layers": 1}));
         let (parameters, clips) = (random_weights(&forked), random_clips(&[37, 61, 26]));
-        let (frames, lengths) = network(&parameters, &forked).encode(&clips);
+        let (frames, lengths) = network(&parameters, &forked).encode(&clips, &[]);
         let frames = HostMatrix::new(frames);
         let sequences: Vec<_> = starts(&lengths)
             .zip(&lengths)
@@ -134,7 +136,7 @@ fn each_branch_is_a_single_talker_encoder_with_some_layers_of_its_own() {
             let own = Parameters { tensors: renamed.collect(), ..Parameters::default() };
             let names = |parameters: &Parameters| parameters.tensors.keys().cloned().collect::<BTreeSet<_>>();
             assert_eq!(names(&own), names(&random_weights(&single)));
-            let expected = HostMatrix::new(network(&own, &single).encode(&clips).0);
+            let expected = HostMatrix::new(network(&own, &single).encode(&clips, &[]).0);
             let found: Vec<_> = sequences.iter().skip(talker).step_by(2).copied().collect();
             assert_close(&found.concat(), expected.values());
         }

@@ -25,7 +25,6 @@ use std::thread;
 pub use otolith_array::Method;
 use otolith_array::{Blind, FrontEnd};
 pub use otolith_audio::AudioFormat;
-use otolith_models::Task;
 use otolith_nn::{Cpu, Precision};
 
 pub use self::voice::Voice;
@@ -201,7 +200,7 @@ fn blind(speakers: Option<usize>, method: Method) -> Result<Engine, String> {
 }
 
 fn trained(name: &str, speakers: Option<usize>, models: &Models) -> Result<Engine, Error> {
-    let front_end = if name == AUTO { None } else { models.recognizer(name, &Task::default())?.front_end() };
+    let front_end = if name == AUTO { None } else { models.load(name, otolith_models::load)?.front_end() };
     let front_end = front_end.ok_or_else(|| {
         Error::Options(format!(
             "{name} has no front end for an array; leave out --model, or train one with the multichannel recipe"

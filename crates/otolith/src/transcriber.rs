@@ -8,6 +8,7 @@ use std::{fmt, str::FromStr};
 use otolith_array::{Blind, FrontEnd, Method};
 use otolith_models::{Recognizer, Search, Task};
 use otolith_nn::{Cpu, Precision};
+use otolith_text::language::canonical;
 
 use crate::diarize::Diarizer;
 use crate::loading::Models;
@@ -76,7 +77,7 @@ pub struct Options {
     pub speaker_model: Option<String>,
     /// The language that is spoken, or those that may be. Empty for any that the model knows.
     pub languages: Vec<String>,
-    /// Write English, whatever is spoken.
+    /// Write English, or the language that a model was trained to translate into, whatever is spoken.
     pub translate: bool,
     /// Text that is taken to come before the speech, to suggest names and style.
     pub prompt: Option<String>,
@@ -146,7 +147,7 @@ impl Transcriber {
             nbest,
             ..
         } = options;
-        let mut languages: Vec<_> = languages.iter().map(|code| code.trim().to_lowercase()).collect();
+        let mut languages: Vec<_> = languages.iter().map(|code| canonical(code)).collect();
         languages.sort();
         languages.dedup();
         let task = Task {

@@ -31,6 +31,8 @@ fn model_folder() -> TempDir {
         shortest_seconds: 0.0,
         longest_seconds: Some(4.0),
         languages: Vec::new(),
+        variant: Default::default(),
+        translation: None,
     };
     let tokenizer = Tokenizer::train(Unit::Char, 0, &["a cab"]).unwrap();
     let parameters = Parameters::default().completed(1, |weights| {

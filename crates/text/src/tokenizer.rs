@@ -13,6 +13,7 @@
 
 mod bpe;
 mod espnet;
+mod extension;
 mod listing;
 mod training;
 mod trie;
@@ -21,6 +22,7 @@ mod unigram;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::language;
 use crate::vocabulary::Vocabulary;
 use listing::Listing;
 use trie::Trie;
@@ -53,6 +55,8 @@ pub struct Tokenizer {
     shown: Vec<String>,
     trie: Trie,
     symbols: Trie,
+    /// The code and the id of each language token.
+    languages: Vec<(String, u32)>,
 }
 
 impl Tokenizer {
@@ -82,11 +86,25 @@ impl Tokenizer {
         self.shown.get(id as usize).unwrap_or(&self.shown[Self::UNKNOWN as usize])
     }
 
+    /// The code and the id of each of its [language tokens](language).
+    pub fn languages(&self) -> &[(String, u32)] {
+        &self.languages
+    }
+
+    /// [`Self::encode`] for a text with [language tokens](language). One that it lacks is the unknown token.
+    pub fn encode_with_languages(&self, text: &str) -> Vec<u32> {
+        let runs = language::runs(text).into_iter().flat_map(|run| {
+            let token = self.languages.iter().find(|(code, _)| Some(code) == run.language.as_ref());
+            let id = run.language.is_some().then(|| token.map_or(Self::UNKNOWN, |(_, id)| *id));
+            id.into_iter().chain(self.encode(run.text))
+        });
+        runs.collect()
+    }
+
     /// The tokens of a text, put in NFC and with single spaces between its words. Case is kept.
     pub fn encode(&self, text: &str) -> Vec<u32> {
-        let text: String = if self.listing.nfkc { text.nfkc().collect() } else { text.nfc().collect() };
         let mut ids = Vec::new();
-        for (index, word) in text.split_whitespace().enumerate() {
+        for (index, word) in self.composed(text).split_whitespace().enumerate() {
             let spaced: Vec<_> = [' '].into_iter().chain(word.chars()).collect();
             match self.unit() {
                 Unit::Char => ids.extend(self.longest_matches(&spaced[usize::from(index == 0)..])),
@@ -114,7 +132,18 @@ impl Tokenizer {
         if id <= Self::UNKNOWN || id >= self.end() {
             return ["", ""];
         }
+        if self.languages.iter().any(|(_, token)| *token == id) {
+            return [" ", ""];
+        }
         [if self.unit() == Unit::Word { " " } else { "" }, &self.listing.tokens[id as usize]]
+    }
+
+    fn composed(&self, text: &str) -> String {
+        if self.listing.nfkc { text.nfkc().collect() } else { text.nfc().collect() }
+    }
+
+    fn id_of(&self, token: &str) -> Option<u32> {
+        self.trie.get(&token.chars().collect::<Vec<_>>())
     }
 
     fn subwords(&self, mut word: &[char]) -> Vec<u32> {

@@ -32,7 +32,7 @@ pub struct Recognition {
     #[arg(long = "language", value_name = "XX[,YY...]", value_delimiter = ',')]
     languages: Vec<String>,
 
-    /// Write English, whatever is spoken
+    /// Write English, or the language that the model was trained to translate into, whatever is spoken
     #[arg(long)]
     translate: bool,
 

@@ -81,6 +81,8 @@ impl Settings {
             shortest_seconds: 0.0,
             longest_seconds: None,
             languages: Vec::new(),
+            variant: Default::default(),
+            translation: None,
         };
         Some(Self { config, tokens: tokens?, statistics })
     }

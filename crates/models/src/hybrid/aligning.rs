@@ -14,6 +14,11 @@ impl Hybrid {
     pub(crate) fn has_ctc(&self) -> bool {
         self.network.ctc.is_some()
     }
+
+    /// Such an encoder cannot be run on a clip alone.
+    pub(crate) fn tells_encoder_the_language(&self) -> bool {
+        self.config.variant.tells_encoder()
+    }
 }
 
 impl Alignable for Hybrid {
@@ -35,7 +40,7 @@ impl Alignable for Hybrid {
         Encoded::new(
             &features.iter().map(|features| &features[..]).collect::<Vec<_>>(),
             |features| self.config.encoder.frames(features.len() / self.config.features.width()),
-            |batch| HostMatrix::new(ctc.forward(self.network.encode(batch).0)),
+            |batch| HostMatrix::new(ctc.forward(self.network.encode(batch, &[]).0)),
         )
     }
 }

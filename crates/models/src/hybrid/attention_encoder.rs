@@ -7,7 +7,7 @@ use otolith_nn::{
 };
 
 use super::config::{self, Positions, Talkers};
-use super::layers::Layers;
+use super::layers::{Layers, Sequences};
 use super::network::Encoding;
 
 pub(super) struct AttentionEncoder {
@@ -65,10 +65,15 @@ impl AttentionEncoder {
         })
     }
 
-    pub fn forward(&self, features: Images, halfway: bool) -> Encoding {
+    pub fn forward(
+        &self,
+        features: Images,
+        tell: impl Fn(Sequences) -> Sequences,
+        halfway: bool,
+    ) -> Encoding {
         let (x, lengths) =
             self.convolutions.iter().fold(features, |x, layer| layer.forward(&x)).into_frames();
-        let x = self.projection.forward(x);
+        let (x, lengths) = tell((self.projection.forward(x), lengths));
         let x = match self.positions {
             Positions::Absolute => with_sinusoids(x, lengths.iter().flat_map(|length| 0..*length)),
             Positions::Relative | Positions::LegacyRelative => x.clone() * (x.dims()[1] as f32).sqrt(),

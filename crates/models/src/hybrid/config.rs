@@ -2,10 +2,13 @@
 
 use otolith_audio::features::Features;
 use otolith_nn::{AttentionShape, Error, MaxPool, Taps, Weights};
+use otolith_text::tokenizer::Tokenizer;
 use serde::{Deserialize, Serialize};
 
 use super::array::{ArrayConfig, ArrayNetwork};
+use super::recurrent_encoder::VGG_CHANNELS;
 use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_dropout, require_heads, require_sizes};
+use crate::recognizer::refuse;
 
 /// Far above the length of any real filter.
 const MAX_TAPS: usize = 2047;
@@ -38,6 +41,63 @@ pub struct Config {
     pub longest_seconds: Option<f64>,
     /// The codes of the languages that it was trained on, if they are known.
     pub languages: Vec<String>,
+    /// What it knows of the language that is spoken.
+    #[serde(default, skip_serializing_if = "Variant::is_joint")]
+    pub variant: Variant,
+    /// What its decoder writes, if that is not the transcript. CTC still writes the transcript.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub translation: Option<Translation>,
+}
+
+/// How a model of several languages deals with their names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Variant {
+    /// It is not told the language, and does not say it.
+    #[default]
+    Joint,
+    /// It writes a token such as `[DE]` before the words of each language (Watanabe et al. 2017).
+    Token,
+    /// A classifier reads the mean of the encoder's frames (Toshniwal et al. 2018).
+    Multitask,
+    /// It is told the language, whose learnt vector feeds the encoder and the decoder (likewise).
+    Conditioned,
+    /// The same for the encoder alone.
+    ConditionedEncoder,
+    /// The same for the decoder alone.
+    ConditionedDecoder,
+}
+
+impl Variant {
+    /// Whether it makes no use of the languages' names.
+    pub fn is_joint(&self) -> bool {
+        *self == Self::Joint
+    }
+
+    /// Whether the model must be told the language.
+    pub fn is_conditioned(self) -> bool {
+        self.tells_encoder() || self.tells_decoder()
+    }
+
+    /// Whether its encoder is told.
+    pub fn tells_encoder(self) -> bool {
+        matches!(self, Self::Conditioned | Self::ConditionedEncoder)
+    }
+
+    /// Whether its decoder is told.
+    pub fn tells_decoder(self) -> bool {
+        matches!(self, Self::Conditioned | Self::ConditionedDecoder)
+    }
+}
+
+/// The text that a model translates speech into.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Translation {
+    /// Its code.
+    pub language: String,
+    /// The decoder's tokens.
+    pub tokens: Tokenizer,
 }
 
 /// The steps that scale each bin of the features, in the order in which they are taken.
@@ -298,6 +358,7 @@ impl Config {
             .try_for_each(|decoder| decoder.check(self.encoder.width()))
             .map_err(within("decoder"))?;
         require(self.ctc || self.decoder.is_some(), "ctc", self.ctc, "true in a model with no decoder")?;
+        self.check_languages()?;
         require((0.0..=1.0).contains(&self.ctc_weight), "ctc_weight", self.ctc_weight, "from 0 to 1")?;
         require(
             (0.0..=10.0).contains(&self.shortest_seconds),
@@ -312,6 +373,31 @@ impl Config {
             longest,
             "above 0, and at most 120",
         )
+    }
+
+    fn check_languages(&self) -> Result<(), String> {
+        let (variant, has_talkers) = (self.variant, self.talker_count() > 1);
+        refuse([
+            (
+                variant.tells_decoder() && self.decoder.is_none(),
+                "a model with no decoder cannot tell it the language; use the conditioned-encoder variant",
+            ),
+            (
+                variant.is_conditioned() && has_talkers,
+                "a conditioned model is told one language, and each talker may have another; use the token variant",
+            ),
+            (self.translation.is_some() && self.decoder.is_none(), "a model that translates needs a decoder"),
+        ])
+    }
+
+    /// The decoder's tokens, given the model's own.
+    pub fn decoder_tokens<'a>(&'a self, own: &'a Tokenizer) -> &'a Tokenizer {
+        self.translation.as_ref().map_or(own, |translation| &translation.tokens)
+    }
+
+    /// The place of a language among its own.
+    pub fn language_number(&self, code: &str) -> Option<u32> {
+        self.languages.iter().position(|own| own == code).map(|place| place as u32)
     }
 
     /// Builds its front end, if it has one, from the weights of the whole model.
@@ -367,6 +453,16 @@ impl EncoderConfig {
     /// The bins that are left after its convolutions.
     pub(super) fn bins(&self, bins: usize) -> usize {
         self.stages().iter().fold(bins, |bins, [_, frequency]| frequency.outputs(bins))
+    }
+
+    /// The width of the frames that its first layer reads, after its convolutions have left so many bins.
+    pub(super) fn first_width(&self, bins: usize) -> usize {
+        match self {
+            Self::Conformer(encoder) | Self::Transformer(encoder) => encoder.width,
+            Self::Blstm(_) => bins,
+            Self::VggBlstm(_) => bins * VGG_CHANNELS[1],
+            Self::DeepSpeech2(encoder) => bins * encoder.convolutions.last().map_or(1, |last| last.channels),
+        }
     }
 
     /// The steps that change the number of frames or bins.

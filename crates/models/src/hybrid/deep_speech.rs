@@ -40,17 +40,18 @@ impl DeepSpeechEncoder {
         Ok(Self { convolutions, layers, dropout: weights.with_dropout(config.dropout).dropout() })
     }
 
-    pub fn forward(&self, features: Images) -> Sequences {
+    pub fn forward(&self, features: Images, tell: impl Fn(Sequences) -> Sequences) -> Sequences {
         let images = self.convolutions.iter().fold(features, |x, (filters, norm)| {
             let filtered = filters.forward(&x);
             Images { values: norm.forward(filtered.values, Activation::Relu), ..filtered }
         });
-        let [_, (x, lengths)] = self.layers.forward(images.into_frames(), |(x, lengths), (lstm, norm)| {
-            let both = lstm.forward(self.dropout.forward(x), &lengths);
-            let width = both.dims()[1] / 2;
-            let sum = both.clone().narrow(1, 0, width) + both.narrow(1, width, width);
-            (norm.forward(sum, Activation::Identity), lengths)
-        });
+        let [_, (x, lengths)] =
+            self.layers.forward(tell(images.into_frames()), |(x, lengths), (lstm, norm)| {
+                let both = lstm.forward(self.dropout.forward(x), &lengths);
+                let width = both.dims()[1] / 2;
+                let sum = both.clone().narrow(1, 0, width) + both.narrow(1, width, width);
+                (norm.forward(sum, Activation::Identity), lengths)
+            });
         (self.dropout.forward(x), lengths)
     }
 }

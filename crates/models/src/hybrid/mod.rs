@@ -3,42 +3,48 @@
 mod aligning;
 pub mod array;
 mod attention_encoder;
+mod choice;
 pub mod config;
 mod decoder;
 mod deep_speech;
 mod frontend;
+mod languages;
 mod layers;
 mod network;
 mod objective;
 mod proposer;
+mod recognizing;
 mod recurrent_encoder;
 mod search;
 mod stored;
+mod translating;
+pub(crate) mod tuning;
 
 use std::sync::Arc;
 
-use burn::prelude::Device;
-use itertools::Itertools;
-use otolith_array::FrontEnd;
-use otolith_nn::{Form, HostMatrix, Loader, from_rows};
+use burn::prelude::{Device, Tensor};
+use otolith_nn::{Form, HostMatrix, Loader, Weights, from_rows};
 pub use otolith_search::joint::Scored;
-use otolith_text::vocabulary::{Token, Vocabulary};
+use otolith_text::tokenizer::Tokenizer;
+use otolith_text::vocabulary::Vocabulary;
 use rayon::prelude::*;
 
 use self::array::ArrayNetwork;
+use self::choice::Choice;
 pub use self::config::Config;
+use self::config::Variant;
 pub use self::decoder::Decoder;
 pub use self::frontend::Frontend;
 pub use self::layers::single_talker_name;
-pub use self::network::{Encoding, Network};
-pub use self::objective::{Head, Heads};
+pub use self::network::{Encoding, Network, Rows};
+pub use self::objective::{Head, Heads, Target};
 pub use self::search::{Decoding, Encoded};
 pub use self::stored::{MODEL_TYPE, Stored};
 use crate::batch::share_out;
-use crate::guide::{Found, Guide, Profile};
+use crate::guide::Profile;
 use crate::memo::Memo;
 use crate::recognizer::refuse;
-use crate::{Error, Heard, Recognizer, Search, Share, Task};
+use crate::{Error, Search, Task};
 
 /// The longest utterance that a model can be trained on.
 pub const MAX_SECONDS: f64 = 120.0;
@@ -54,6 +60,10 @@ pub struct Hybrid {
     frontend: Frontend,
     network: Network,
     vocabulary: Vocabulary,
+    /// Of its translations.
+    target_vocabulary: Option<Vocabulary>,
+    /// The code and the id of each language token.
+    language_tokens: Vec<(String, u32)>,
     memo: Option<Memo>,
     device: Device,
 }
@@ -69,31 +79,51 @@ impl Hybrid {
         Stored { config, tokenizer, parameters }: &Stored,
         form: &Form,
     ) -> Result<Self, otolith_nn::Error> {
-        parameters.build(form, |weights| {
-            Ok(Self {
-                config: config.clone(),
-                array: config.load_array(weights.clone())?.map(Arc::new),
-                frontend: Frontend::load(weights.clone(), config)?,
-                network: Network::load(weights, config, tokenizer.len())?,
-                vocabulary: tokenizer.vocabulary(),
-                memo: None,
-                device: form.device(),
-            })
+        parameters.build(form, |weights| Self::build(weights, config, tokenizer))
+    }
+
+    fn build(weights: Weights, config: &Config, tokenizer: &Tokenizer) -> Result<Self, otolith_nn::Error> {
+        Ok(Self {
+            config: config.clone(),
+            array: config.load_array(weights.clone())?.map(Arc::new),
+            frontend: Frontend::load(weights.clone(), config)?,
+            network: Network::load(weights.clone(), config, tokenizer.len())?,
+            vocabulary: tokenizer.vocabulary(),
+            target_vocabulary: config.translation.as_ref().map(|own| own.tokens.vocabulary()),
+            language_tokens: match config.variant {
+                Variant::Token => tokenizer.languages().to_vec(),
+                _ => Vec::new(),
+            },
+            memo: None,
+            device: weights.form().device(),
         })
     }
 
     /// Encodes clips in batches, and gives what `f` makes of each member of each batch. A clip that
-    /// is too short for a frame gets the default.
+    /// is too short for a frame gets the default. `languages` are as for [`Network::encode`].
     pub fn with_encoded<T: Default + Send>(
         &self,
         features: &[impl AsRef<[f32]> + Sync],
+        languages: &[u32],
+        f: impl Fn(&Encoded, &[usize]) -> Vec<T> + Sync,
+    ) -> Vec<T> {
+        self.with_choice(features, languages, Choice::NONE, f)
+    }
+
+    /// The same with a choice of language tokens.
+    fn with_choice<T: Default + Send>(
+        &self,
+        features: &[impl AsRef<[f32]> + Sync],
+        languages: &[u32],
+        choice: &Choice,
         f: impl Fn(&Encoded, &[usize]) -> Vec<T> + Sync,
     ) -> Vec<T> {
         let batches =
             share_out(&features.iter().map(|clip| self.count_frames(clip.as_ref())).collect::<Vec<_>>());
         let found = batches.par_iter().with_max_len(1).map(|members| {
             let own: Vec<_> = members.iter().map(|clip| features[*clip].as_ref()).collect();
-            f(&self.encode(&own), members)
+            let told: Vec<_> = members.iter().filter_map(|clip| languages.get(*clip).copied()).collect();
+            f(&Encoded::new(&self.network, self.encode(&own, &told), &told, choice), members)
         });
         let mut results: Vec<_> = features.iter().map(|_| T::default()).collect();
         for (clip, result) in batches.iter().flatten().zip(found.collect::<Vec<_>>().into_iter().flatten()) {
@@ -106,12 +136,21 @@ impl Hybrid {
     pub fn decoding(&self, task: &Task) -> Result<Decoding, String> {
         let (has_ctc, has_decoder) = (self.config.ctc, self.config.decoder.is_some());
         let beam = task.beam.map_or(DEFAULT_BEAM.max(task.nbest), usize::from);
+        let translates = self.config.translation.is_some();
+        if translates && task.translate {
+            let has_share = task.ctc_weight.is_some_and(|weight| weight != 0.0);
+            refuse([(
+                has_share || task.search.is_some_and(|search| search != Search::Joint),
+                "translates with its decoder alone; leave out --ctc-weight and --search",
+            )])?;
+            PROFILE.check(task, beam)?;
+            return Ok(Decoding { search: Search::Joint, beam, ctc_weight: 0.0, translate: true });
+        }
         let only_ctc = task.ctc_weight.is_none_or(|weight| weight == 1.0);
-        let search = task.search.unwrap_or(if beam == 1 && has_ctc && only_ctc {
-            Search::Greedy
-        } else {
-            Search::Joint
-        });
+        // CTC alone would make no use of the language that only the decoder is told.
+        let ctc_will_do = has_ctc && only_ctc && self.config.variant != Variant::ConditionedDecoder;
+        let search =
+            task.search.unwrap_or(if beam == 1 && ctc_will_do { Search::Greedy } else { Search::Joint });
         let ctc_weight = match search {
             Search::Greedy | Search::Prefix => 1.0,
             // At a weight of 1, there would be nothing to rescore with.
@@ -120,6 +159,11 @@ impl Hybrid {
         };
         let beam = if search == Search::Greedy { task.beam.map_or(1, usize::from) } else { beam };
         refuse([
+            (translates && !has_ctc, "was trained without CTC, so it only translates; add --translate"),
+            (
+                translates && ctc_weight < 1.0,
+                "transcribes with CTC alone, since its decoder translates; leave out --ctc-weight and --search",
+            ),
             (!(0.0..=1.0).contains(&ctc_weight), "takes a --ctc-weight from 0 to 1"),
             (
                 ctc_weight == 1.0 && !only_ctc,
@@ -139,104 +183,27 @@ impl Hybrid {
             ),
         ])?;
         PROFILE.check(task, beam)?;
-        Ok(Decoding { search, beam, ctc_weight })
+        Ok(Decoding { search, beam, ctc_weight, translate: false })
     }
 
-    fn languages(&self) -> Option<Vec<&str>> {
-        (!self.config.languages.is_empty())
-            .then(|| self.config.languages.iter().map(String::as_str).collect())
-    }
-
-    fn encode(&self, features: &[&[f32]]) -> Encoded<'_> {
+    fn encode(&self, features: &[&[f32]], languages: &[u32]) -> (Tensor<2>, Vec<usize>) {
         let network = &self.network;
-        if self.memo.is_none() {
-            return Encoded::new(network, network.encode(features));
+        // A memo knows a clip by its sound alone.
+        if self.memo.is_none() || self.config.variant.tells_encoder() {
+            return network.encode(features, languages);
         }
-        let lengths = |clip: &[f32]| std::iter::repeat_n(self.count_frames(clip), self.talkers());
+        let lengths = |clip: &[f32]| std::iter::repeat_n(self.count_frames(clip), self.config.branches());
         let output = Memo::encode(
             self.memo.as_ref(),
             features,
             |clip| lengths(clip).sum(),
-            |new| HostMatrix::new(network.encode(new).0),
+            |new| HostMatrix::new(network.encode(new, &[]).0),
         );
         let output = from_rows([output.values()], output.columns(), &self.device);
-        Encoded::new(network, (output, features.iter().flat_map(|clip| lengths(clip)).collect()))
+        (output, features.iter().flat_map(|clip| lengths(clip)).collect())
     }
 
     fn count_frames(&self, features: &[f32]) -> usize {
         self.config.encoder.frames(features.len() / self.config.features.width())
-    }
-
-    /// What the model would write for each clip with no guide and no beam.
-    fn unguided(&self, encoded: &Encoded, decoding: Decoding) -> Vec<Vec<Token>> {
-        let search = if self.config.ctc { Search::Greedy } else { Search::Joint };
-        let results = encoded.search(Decoding { search, beam: 1, ..decoding }).into_iter().enumerate();
-        results
-            .map(|(clip, found)| found.first().map_or(Vec::new(), |best| encoded.place(clip, &best.tokens)))
-            .collect()
-    }
-}
-
-fn found(hypothesis: &Scored, ctc_weight: f32) -> Found {
-    let scores = [("decoder", 1.0 - ctc_weight, hypothesis.decoder), ("ctc", ctc_weight, hypothesis.ctc)];
-    let shares = scores
-        .into_iter()
-        .filter_map(|(scorer, weight, score)| Some(Share { scorer, weight, score: score? }));
-    Found { tokens: hypothesis.tokens.clone(), shares: shares.collect() }
-}
-
-impl Recognizer for Hybrid {
-    fn rate(&self) -> u32 {
-        self.config.features.rate
-    }
-
-    fn knows_only_its_corpus(&self) -> bool {
-        true
-    }
-
-    fn longest_utterance(&self) -> Option<f64> {
-        self.config.longest_seconds
-    }
-
-    fn keep_encodings(&mut self) {
-        self.memo.get_or_insert_default();
-    }
-
-    fn front_end(&self) -> Option<Arc<dyn FrontEnd>> {
-        Some(self.array.clone()?)
-    }
-
-    fn talkers(&self) -> usize {
-        self.config.branches()
-    }
-
-    fn check(&self, task: &Task) -> Result<(), String> {
-        task.check_transcription(self.languages().as_deref()).and(self.decoding(task).map(drop))
-    }
-
-    fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
-        let decoding = self.decoding(task).expect("the task has been checked");
-        let language = task.only_language(self.languages().as_deref());
-        let features: Vec<_> = clips.par_iter().map(|clip| self.frontend.features(clip)).collect();
-        let guide = Guide::new(task, PROFILE, &self.vocabulary, self.config.frame_seconds());
-        self.with_encoded(&features, |encoded, _| {
-            let unguided = task.guidance.hotwords.is_some().then(|| self.unguided(encoded, decoding));
-            let results = encoded.guided_search(decoding, guide.has_scorers().then_some(guide));
-            let heard = results.into_iter().enumerate().map(|(clip, hypotheses)| {
-                let found = hypotheses.iter().map(|hypothesis| found(hypothesis, decoding.ctc_weight));
-                let Some((best, alternatives)) = guide.choose(found.collect()) else {
-                    return Heard::default();
-                };
-                let (best, unguided) = (&hypotheses[best], unguided.as_ref().map(|all| &all[clip][..]));
-                let heard = guide.heard(&encoded.place(clip, &best.tokens), unguided, alternatives);
-                Heard { overwhelmed: !best.ended, ..heard.in_language(&language) }
-            });
-            let clips = heard.chunks(self.talkers());
-            let clips = clips.into_iter().filter_map(|mut talkers| {
-                let first = talkers.next()?;
-                Some(Heard { others: talkers.collect(), ..first })
-            });
-            clips.collect()
-        })
     }
 }

@@ -2,17 +2,18 @@
 
 use burn::prelude::*;
 use otolith_nn::{
-    Cpu, Frames, HostMatrix, Memory, Node, RecurrentDecoder, RecurrentState, TokenTree, TransformerDecoder,
-    log_sum_exp, starts,
+    Frames, Memory, Node, RecurrentDecoder, RecurrentState, TokenTree, TransformerDecoder, starts,
 };
 use otolith_search::beam::{Candidate, Prefix, Proposer, shortlist};
 
+use super::choice::Choice;
 use super::decoder::Decoder;
 
 pub(super) struct DecoderProposer<'a> {
     state: State<'a>,
     /// Starts a sequence too.
     end: u32,
+    choice: &'a Choice,
 }
 
 #[allow(clippy::large_enum_variant, reason = "a search has one")]
@@ -29,7 +30,13 @@ enum State<'a> {
 }
 
 impl<'a> DecoderProposer<'a> {
-    pub fn new(decoder: &'a Decoder, encoded: Tensor<2>, lengths: &[usize], end: u32) -> Self {
+    pub fn new(
+        decoder: &'a Decoder,
+        encoded: Tensor<2>,
+        lengths: &[usize],
+        end: u32,
+        choice: &'a Choice,
+    ) -> Self {
         let state = match decoder {
             Decoder::Transformer(decoder, _) => {
                 let sequences = starts(lengths)
@@ -48,7 +55,7 @@ impl<'a> DecoderProposer<'a> {
                 }
             }
         };
-        Self { state, end }
+        Self { state, end, choice }
     }
 
     fn logits(&mut self, prefixes: &[Prefix]) -> Tensor<2> {
@@ -82,17 +89,7 @@ impl<'a> DecoderProposer<'a> {
 
 impl Proposer for DecoderProposer<'_> {
     fn propose(&mut self, prefixes: &[Prefix], count: usize) -> Vec<Candidate> {
-        let scores = log_softmax(self.logits(prefixes));
+        let scores = self.choice.scores(self.logits(prefixes));
         scores.rows().enumerate().flat_map(|(prefix, row)| shortlist(prefix, row, count, self.end)).collect()
     }
-}
-
-/// The log-probabilities of each row of logits.
-pub(super) fn log_softmax(logits: Tensor<2>) -> HostMatrix {
-    let mut scores = HostMatrix::new(logits);
-    for row in scores.rows_mut() {
-        let total = log_sum_exp(Cpu::current(), row);
-        row.iter_mut().for_each(|logit| *logit -= total);
-    }
-    scores
 }

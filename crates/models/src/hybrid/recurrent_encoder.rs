@@ -8,7 +8,7 @@ use otolith_nn::{
 use super::config::{self, Talkers};
 use super::layers::{Layers, Sequences};
 
-const VGG_CHANNELS: [usize; 2] = [64, 128];
+pub(super) const VGG_CHANNELS: [usize; 2] = [64, 128];
 
 pub(super) struct RecurrentEncoder {
     /// Pairs of convolutions, each with its pooling.
@@ -73,12 +73,12 @@ impl RecurrentEncoder {
         Ok(Self { vgg, layers: layers?, dropout: weights.dropout() })
     }
 
-    pub fn forward(&self, features: Images) -> Sequences {
+    pub fn forward(&self, features: Images, tell: impl Fn(Sequences) -> Sequences) -> Sequences {
         let images = self
             .vgg
             .iter()
             .fold(features, |x, ([first, second], pool)| pool.forward(&second.forward(&first.forward(&x))));
-        let [_, output] = self.layers.forward(images.into_frames(), |(x, lengths), layer| {
+        let [_, output] = self.layers.forward(tell(images.into_frames()), |(x, lengths), layer| {
             let Layer { lstm, step, projection } = layer;
             let (x, lengths) = thin_out(lstm.forward(x, &lengths), &lengths, *step);
             let project = |x, (linear, activation): &(Linear, _)| linear.fused(x, Fusion::then(*activation));

@@ -111,7 +111,7 @@ fn every_encoder_passes_a_gradient_to_its_features() {
         let config = recogniser(json!({"features": {"bins": 9}, "encoder": encoder}));
         let load = |weights: Weights| Network::load(weights, &config, 4);
         let network = Parameters::default().completed(1, load).unwrap().build(&TRAINABLE, load).unwrap();
-        let encode = |features| network.encode_tensor(features, &[17, 12], false).frames;
+        let encode = |features| network.encode_tensor(features, &[17, 12], &[], false).frames;
         assert_input_gradient(&noise(29 * 9, 2), 9, 0.02, encode, &config.encoder);
     }
 }

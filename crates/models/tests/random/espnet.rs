@@ -59,7 +59,7 @@ fn forward(stored: &Stored, form: &Form, clips: &[Vec<f32>], counts: &[usize]) -
     let frontend = parameters.build(form, |weights| Frontend::load(weights, config)).unwrap();
     let network = parameters.build(form, |weights| Network::load(weights, config, tokenizer.len())).unwrap();
     let (frames, lengths) =
-        network.encode(&clips.iter().map(|clip| frontend.features(clip)).collect::<Vec<_>>());
+        network.encode(&clips.iter().map(|clip| frontend.features(clip)).collect::<Vec<_>>(), &[]);
     let tokens: Vec<_> =
         counts.iter().map(|count| [&[tokenizer.end()], &FORCED[..*count]].concat()).collect();
     let logits = network.decoder.map(|decoder| decoder.forward(&tokens, frames.clone(), &lengths));
@@ -108,7 +108,7 @@ fn searches_in_a_batch_match_espnet() {
         let hybrid = Hybrid::new(stored, form).unwrap();
         let decoding = hybrid.decoding(&task()).unwrap();
         let features = clips().map(|clip| frontend.features(&clip));
-        let found = &hybrid.with_encoded(&features, |encoded, _| encoded.search(decoding))[1];
+        let found = &hybrid.with_encoded(&features, &[], |encoded, _| encoded.search(decoding))[1];
         let expected = &searches[model];
         assert!(found.len() >= expected.len(), "{model}: {found:?}");
         for (found, expected) in found.iter().zip(expected) {

@@ -77,7 +77,7 @@ impl Aligner {
         let models =
             Models { precision: options.precision.unwrap_or(Precision::Int8), status: Arc::new(status) };
         let placer = models.load(name, Placer::load)?.map_err(refuse)?;
-        let languages = options.language.iter().map(|code| code.trim().to_lowercase()).collect();
+        let languages = options.language.iter().map(|code| otolith_text::language::canonical(code)).collect();
         let task = Task { languages, beam: Some(NonZeroUsize::MIN), ..Task::default() };
         placer.recognizer().check(&task).map_err(|reason| refuse(&reason))?;
         Ok(Self { placer, settings: pipeline::Settings { task, ..Default::default() } })

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trie::Trie;
 use super::{Tokenizer, Unit};
+use crate::language;
 
 /// The names of the first, second and last tokens. Only their place makes them control tokens.
 pub(super) const CONTROLS: [&str; 3] = ["<blank>", "<unk>", "<sos/eos>"];
@@ -20,6 +21,9 @@ pub(super) struct Listing {
     /// Tokens such as `<noise>`, which are taken whole wherever they occur.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub symbols: Vec<String>,
+    /// Tokens such as `[DE]`, which name the language of the words after them and spell only a space.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub languages: Vec<String>,
     /// Whether text is put in NFKC rather than NFC, as SentencePiece does by default.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nfkc: bool,
@@ -27,7 +31,7 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn new(unit: Unit, tokens: Vec<String>, scores: Vec<f32>) -> Self {
-        Self { unit, tokens, scores, symbols: Vec::new(), nfkc: false }
+        Self { unit, tokens, scores, symbols: Vec::new(), languages: Vec::new(), nfkc: false }
     }
 
     fn check_controls(&self) -> Result<(), String> {
@@ -79,8 +83,13 @@ impl TryFrom<Listing> for Tokenizer {
             let id = id.ok_or_else(|| format!("the symbol {symbol:?} is not a token; remove it"))?;
             symbols.insert(symbol.chars(), id);
         }
+        let languages = listing.languages.iter().map(|token| {
+            let found = language::of_token(token).zip(trie.get(&token.chars().collect::<Vec<_>>()));
+            found.ok_or_else(|| format!("{token:?} is not one of its language tokens; remove it"))
+        });
+        let languages = languages.collect::<Result<_, _>>()?;
         let shown = listing.tokens.iter().map(|token| token.replace(' ', "▁")).collect();
-        Ok(Self { listing, shown, trie, symbols })
+        Ok(Self { listing, shown, trie, symbols, languages })
     }
 }
 

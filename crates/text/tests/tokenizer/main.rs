@@ -155,3 +155,31 @@ fn marked_characters_spend_no_token_on_a_space_that_they_have_seen() {
     assert_eq!(pieces, ["▁o", "n", "▁", "e", "o", "n", "▁", "日"]);
     assert_eq!(tokenizer.decode(&ids), "on eon 日");
 }
+
+#[test]
+fn an_extended_tokenizer_writes_new_characters_and_old_text_as_before() {
+    for unit in [Unit::Char, Unit::MarkedChar, Unit::Bpe, Unit::Unigram] {
+        let old = Tokenizer::train(unit, 60, &texts()).unwrap();
+        assert_eq!(old.with_characters_of(&texts()), old);
+        let new = through_json(&old.with_characters_of(&["да cafe\u{301}", "世界"]));
+        assert_eq!(String::from_iter(old.lacking(&["да cafe\u{301}"])), "éад");
+        assert_eq!(new.decode(&new.encode("ад café 界")), "ад café 界");
+        assert!(texts().iter().all(|text| new.encode(text) == old.encode(text)));
+        let sources: Vec<_> = new.ids_in(&old).into_iter().flatten().collect();
+        assert!(sources.into_iter().eq(0..=old.end()) && new.len() > old.len());
+    }
+}
+
+#[test]
+fn a_language_token_is_one_token_that_parts_words_and_spells_nothing() {
+    for unit in UNITS.into_iter().chain([Unit::MarkedChar]) {
+        let tokenizer = Tokenizer::train(unit, 200, &texts()).unwrap().with_languages(&["en", "yue"]);
+        assert_eq!(through_json(&tokenizer).with_languages(&["EN"]), tokenizer);
+        let ids = tokenizer.encode_with_languages("[EN] ten of[LANG:YUE]clubs");
+        let [(_, english), (code, cantonese)] = tokenizer.languages() else { panic!() };
+        let expected =
+            [vec![*english], tokenizer.encode("ten of"), vec![*cantonese], tokenizer.encode("clubs")];
+        assert!(code == "yue" && ids == expected.concat());
+        assert_eq!(tokenizer.decode(&ids), "ten of clubs");
+    }
+}

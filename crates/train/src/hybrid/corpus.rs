@@ -1,55 +1,89 @@
 //! A checked data set, and its features.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use otolith_audio::augment::change_speed;
 use otolith_audio::features::Extractor;
-use otolith_data::{Checked, Measured, Problem, ProblemKind, read_channels, read_samples, summarize};
+use otolith_data::{Measured, ProblemKind, read_channels, read_samples};
 use otolith_models::hybrid::Config;
 use otolith_models::hybrid::array::ArrayConfig;
-use otolith_models::hybrid::config::Talkers;
+use otolith_models::hybrid::config::{Talkers, Variant};
 use otolith_nn::ctc_frames;
+use otolith_text::language;
+use otolith_text::normalize::Normalizer;
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::task::fingerprint;
-use crate::{Error, Event, Job, recipe};
-
-/// The utterances of a data set that can be used so far, and the reasons against the others.
-pub(super) struct Selection {
-    path: PathBuf,
-    pub usable: Vec<Measured>,
-    problems: Vec<Problem>,
-}
+use super::languages;
+use super::translations::Translations;
+use crate::recipe::HybridRecipe;
+use crate::selection::{self, Selection};
+use crate::{Error, Job};
 
 impl Selection {
-    pub fn check(path: &Path, job: &Job, limits: &recipe::Data) -> Result<Self, Error> {
-        let Checked { mut usable, problems } = otolith_data::check(path, job.allow_commands)?;
+    pub(super) fn for_recipe(path: &Path, job: &Job, recipe: &HybridRecipe) -> Result<Self, Error> {
+        let mut selection = Self::check(path, job, recipe.data.longest_seconds)?;
+        if recipe.data.normalize != Normalizer::None {
+            selection.rewrite(|words| recipe.data.normalize.apply(words));
+        }
         // Tokens are in this form, and so are the hypotheses that these texts are compared with.
-        usable
-            .iter_mut()
-            .flat_map(|Measured { utterance, .. }| {
-                utterance.text.iter_mut().chain(&mut utterance.talker_texts)
-            })
-            .for_each(|text| *text = text.nfc().collect());
-        let (mut selection, limit) = (Self { path: path.into(), usable, problems }, limits.longest_seconds);
-        selection.leave_out(ProblemKind::AudioTooLong, |Measured { seconds, .. }| {
-            (*seconds > limit)
-                .then(|| format!("{seconds:.1} s, but data.longest_seconds is {limit}; cut it into segments"))
+        selection.rewrite(|words| words.nfc().collect());
+        selection.leave_out(ProblemKind::EmptyText, |Measured { utterance, .. }| {
+            let is_empty = |text: &String| language::without_tokens(text).trim().is_empty();
+            let detail = "it has no words, once language tokens and what data.normalize removes are gone";
+            utterance.transcripts().iter().any(is_empty).then(|| detail.into())
         })?;
+        if recipe.languages.is_some() {
+            selection.mark_languages()?;
+        }
         Ok(selection)
     }
 
-    pub fn texts(&self) -> Vec<&str> {
-        self.usable.iter().flat_map(|measured| measured.utterance.transcripts()).map(String::as_str).collect()
+    /// Changes the words of every transcript.
+    pub(super) fn rewrite(&mut self, change: impl Fn(&str) -> String + Sync) {
+        self.usable.par_iter_mut().for_each(|Measured { utterance, .. }| {
+            let texts = utterance.text.iter_mut().chain(&mut utterance.talker_texts);
+            texts.for_each(|text| *text = languages::rewrite(text, &change));
+        });
+    }
+
+    /// From here on, a transcript carries its languages wherever it goes, as tokens.
+    fn mark_languages(&mut self) -> Result<(), Error> {
+        let utterances = self.usable.iter_mut().map(|measured| &mut measured.utterance);
+        let unknown: Vec<_> =
+            utterances.filter_map(|own| (!languages::mark(own)).then(|| own.id.clone())).collect();
+        let Some(first) = unknown.first() else { return Ok(()) };
+        let problem = format!(
+            "{} of {} utterances have no language, such as `{first}`; add `<id> <code>` lines to utt2lang, or a \
+             `lang` key to a manifest",
+            unknown.len(),
+            self.usable.len()
+        );
+        Err(Error::unusable(&self.path, problem))
+    }
+
+    /// Refuses a language that a model has no name for.
+    pub(super) fn check_languages(&self, known: &[String]) -> Result<(), Error> {
+        let spoken = languages::spoken(&self.usable).unwrap_or_default();
+        let Some(code) = spoken.iter().find(|code| !known.contains(code)) else { return Ok(()) };
+        let problem = format!(
+            "it has speech in '{code}', and the model learns only {}; correct utt2lang, or train on that too",
+            known.join(", ")
+        );
+        Err(Error::unusable(&self.path, problem))
+    }
+
+    /// The words of the transcripts, between any language tokens.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        let transcripts = self.usable.iter().flat_map(|measured| measured.utterance.transcripts());
+        transcripts.flat_map(|text| language::runs(text)).map(|run| run.text).collect()
     }
 
     /// Leaves out the overlapped speech that a model has too few outputs for, or needs an array for.
-    pub fn fit_talkers(&mut self, config: &Config) -> Result<(), Error> {
+    pub(super) fn fit_talkers(&mut self, config: &Config) -> Result<(), Error> {
         self.leave_out(ProblemKind::TooManyTalkers, |Measured { utterance, channels, .. }| {
             let (talkers, most) = (utterance.transcripts().len(), config.talker_count());
             if talkers > most {
@@ -69,57 +103,24 @@ impl Selection {
     }
 
     /// Leaves out the utterances that give the encoder too few frames for their tokens.
-    pub fn fit_to(&mut self, config: &Config, tokenizer: &Tokenizer) -> Result<(), Error> {
+    pub(super) fn fit_to(&mut self, config: &Config, tokenizer: &Tokenizer) -> Result<(), Error> {
         self.leave_out(ProblemKind::TextTooLong, |measured| {
             let features = config.features.frames((measured.seconds * f64::from(config.features.rate)) as usize);
             let frames = if features == 0 { 0 } else { config.encoder.frames(features.max(config.shortest_frames())) };
             let texts = measured.utterance.transcripts().iter();
-            let needed = texts.map(|text| frames_needed(config, &tokenizer.encode(text))).max()?;
+            let needed = texts.map(|text| frames_needed(config, &encode(config, tokenizer, text))).max()?;
             (frames < needed).then(|| {
                 format!("its tokens need {needed} frames, but its {:.2} s give {frames}; use larger tokens, or less subsampling", measured.seconds)
             })
         })
     }
+}
 
-    /// Leaves out the utterances that are damaged where the check does not look.
-    pub fn read_through(&mut self) -> Result<(), Error> {
-        self.leave_out(ProblemKind::UnreadableAudio, |Measured { utterance, rate, .. }| {
-            read_samples(utterance, *rate).err().map(|error| error.to_string())
-        })
-    }
-
-    fn leave_out(
-        &mut self,
-        kind: ProblemKind,
-        objection: impl Fn(&Measured) -> Option<String> + Sync + Send,
-    ) -> Result<(), Error> {
-        let mut objections = self.usable.par_iter().map(objection).collect::<Vec<_>>().into_iter();
-        self.usable.retain(|Measured { utterance, .. }| {
-            let Some(detail) = objections.next().flatten() else { return true };
-            self.problems.push(Problem { id: utterance.id.clone(), kind, detail });
-            false
-        });
-        if self.usable.is_empty() {
-            return Err(Error::unusable(
-                &self.path,
-                format!("no utterance can be used\n{}", summarize(&self.problems)).trim_end(),
-            ));
-        }
-        Ok(())
-    }
-
-    /// Reports what is left out.
-    pub fn finish(self, on_event: &dyn Fn(Event)) -> Vec<Measured> {
-        if !self.problems.is_empty() {
-            let count = self.problems.iter().map(|problem| &problem.id).collect::<BTreeSet<_>>().len();
-            let all = count + self.usable.len();
-            on_event(Event::Warning(format!(
-                "{}: skipping {count} of {all} utterances\n{}",
-                self.path.display(),
-                summarize(&self.problems)
-            )));
-        }
-        self.usable
+/// A transcript's tokens. Those that name languages are kept only for a model that writes them.
+pub(super) fn encode(config: &Config, tokenizer: &Tokenizer, text: &str) -> Vec<u32> {
+    match config.variant {
+        Variant::Token => tokenizer.encode_with_languages(text),
+        _ => tokenizer.encode(&language::without_tokens(text)),
     }
 }
 
@@ -138,6 +139,8 @@ type Slot = OnceLock<Arc<[f32]>>;
 /// Utterances whose samples and features are read when they are asked for, and kept while there is room.
 pub(super) struct Corpus {
     pub utterances: Vec<Measured>,
+    /// Of all of them, for a model that translates.
+    pub translations: Translations,
     extractor: Extractor,
     /// The first is 1.
     speeds: Vec<f64>,
@@ -157,6 +160,7 @@ impl Corpus {
             features: vec![Slot::new(); utterances.len() * speeds.len()],
             samples: vec![Slot::new(); utterances.len() * speeds.len()],
             utterances,
+            translations: Translations::new(),
             extractor: config.features.extractor(),
             speeds,
             room: cache_mb.saturating_mul(1 << 20).into(),
@@ -174,6 +178,10 @@ impl Corpus {
 
     pub fn text(&self, index: usize) -> &str {
         text(&self.utterances[index])
+    }
+
+    pub fn translation(&self, index: usize) -> Option<&String> {
+        self.translations.get(self.id(index))
     }
 
     pub fn seconds(&self) -> f64 {
@@ -233,22 +241,7 @@ impl Corpus {
         Ok(if fits { slot.get_or_init(|| values).clone() } else { values })
     }
 
-    /// Depends on the ids, speakers, texts and lengths, and on the sound of a few; not on where the files are.
     pub fn fingerprint(&self) -> String {
-        let lines = self.utterances.iter().map(|Measured { utterance, seconds, .. }| {
-            format!(
-                "{} {:?} {seconds:.2} {}\n",
-                utterance.id,
-                utterance.speaker,
-                utterance.transcripts().join("\t")
-            )
-        });
-        // Coarse, so that a command which dithers still gives the same.
-        let levels = self.utterances.iter().step_by(self.utterances.len().div_ceil(4)).map(|measured| {
-            let samples = read_samples(&measured.utterance, measured.rate).unwrap_or_default();
-            let thirds = samples.chunks(samples.len().div_ceil(3).max(1));
-            thirds.map(|third| format!("{:.1e}", third.iter().map(|x| x * x).sum::<f32>().max(0.1))).collect()
-        });
-        fingerprint(lines.chain(levels).flat_map(String::into_bytes))
+        selection::fingerprint(&self.utterances, |id| self.translations.get(id))
     }
 }

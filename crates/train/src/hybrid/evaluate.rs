@@ -1,9 +1,11 @@
 //! Judges a model on the validation set: quickly after each epoch, and by its searches at the end.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
 use otolith_models::Search;
-use otolith_models::hybrid::{DEFAULT_BEAM, Decoding, Head, Hybrid, Scored, Stored};
+use otolith_models::hybrid::config::Variant;
+use otolith_models::hybrid::{Config, DEFAULT_BEAM, Decoding, Head, Hybrid, Scored, Stored, Target};
 use otolith_nn::{Cpu, Form, HostMatrix, Parameters, Precision, most_probable};
 use otolith_text::is_unspaced;
 use otolith_text::normalize::Normalizer;
@@ -11,7 +13,8 @@ use otolith_text::score::{Options, Unit, count_talkers};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
-use super::{Example, HybridTask, Model, sections};
+use super::{Example, HybridTask, Model, sections, told};
+use crate::folder::Folder;
 use crate::task::{Finished, Tally, Validation};
 use crate::{Error, batches};
 
@@ -55,6 +58,12 @@ struct Measures {
     characters: Rate,
     /// The decoder's, given the right tokens so far.
     tokens: Rate,
+    /// The classifier's.
+    languages: Rate,
+}
+
+fn wrong_rows((head, targets): &(Head, Vec<u32>)) -> Rate {
+    Rate(best_tokens(head).iter().zip(targets).filter(|(best, target)| best != target).count(), targets.len())
 }
 
 fn best_tokens(head: &Head) -> Vec<u32> {
@@ -81,13 +90,10 @@ fn measure(task: &HybridTask, model: &Model, indices: &[&usize]) -> Result<Measu
             .map(|unit| pairs().map(|(example, heard)| Rate::of(unit, &example.texts, heard)).sum());
         measures.losses[0] = head.loss.value;
     }
-    if let Some((head, targets)) = &heads.attention {
-        measures.tokens = Rate(
-            best_tokens(head).iter().zip(targets).filter(|(best, target)| best != target).count(),
-            targets.len(),
-        );
-        measures.losses[1] = head.loss.value;
+    if let Some(attention) = &heads.attention {
+        (measures.tokens, measures.losses[1]) = (wrong_rows(attention), attention.0.loss.value);
     }
+    measures.languages = heads.language.iter().map(wrong_rows).sum();
     Ok(measures)
 }
 
@@ -120,16 +126,22 @@ pub(super) fn validate(task: &HybridTask, parameters: &Parameters, form: &Form) 
     if task.config.decoder.is_some() {
         more.extend([("valid_attention_loss", loss(1)), ("attention_token_error", tokens)]);
     }
+    if task.config.variant == Variant::Multitask {
+        more.push(("language_error", percent(|batch| batch.languages)));
+    }
+    let by_ctc = task.config.ctc && task.config.translation.is_none();
     let more: BTreeMap<_, _> = more.into_iter().map(|(name, value)| (name.into(), value)).collect();
-    Ok(Validation { loss: tally.mean(), error: if task.config.ctc { characters } else { tokens }, more })
+    Ok(Validation { loss: tally.mean(), error: if by_ctc { characters } else { tokens }, more })
 }
 
 /// A validation example, as the encoder gets it.
 pub(super) struct Case {
     /// In the validation set.
     pub index: usize,
-    /// For each talker.
+    /// For each talker, or its translation.
     pub said: Vec<String>,
+    /// The same as tokens.
+    pub targets: Vec<Target>,
     /// The features of the example, or of each talker that the front end found.
     pub streams: Vec<Vec<f32>>,
 }
@@ -149,21 +161,25 @@ fn cases(task: &HybridTask, parameters: &Parameters, form: &Form) -> Result<Vec<
         let example = task.validation_example(index)?;
         let streams = task.streams(&model, &[&example]).into_iter();
         let streams = streams.map(|stream| HostMatrix::new(stream).values().to_vec()).collect();
-        Ok(Case { index, said: example.texts, streams })
+        let said = task.valid.translation(index).map_or(example.texts, |text| vec![text.clone()]);
+        Ok(Case { index, said, targets: example.targets, streams })
     });
     cases.collect()
 }
 
 fn search(task: &HybridTask, model: &Hybrid, cases: &[Case], weight: f32) -> Trial {
     let streams: Vec<_> = cases.iter().flat_map(|case| &case.streams).collect();
-    let heard = model.with_encoded(&streams, |encoded, _| {
-        let found =
-            encoded.search(Decoding { search: Search::Joint, beam: DEFAULT_BEAM, ctc_weight: weight });
-        let text = |found: &Vec<Scored>| {
-            found.first().map_or_else(String::new, |best| task.tokenizer.decode(&best.tokens))
-        };
-        found.chunks(task.config.branches()).map(|own| own.iter().map(text).collect::<Vec<_>>()).collect()
-    });
+    let (translate, tokens) =
+        (task.config.translation.is_some(), task.config.decoder_tokens(&task.tokenizer));
+    let decoding = Decoding { search: Search::Joint, beam: DEFAULT_BEAM, ctc_weight: weight, translate };
+    let heard =
+        model.with_encoded(&streams, &told(cases.iter().flat_map(|case| &case.targets)), |encoded, _| {
+            let found = encoded.search(decoding);
+            let text = |found: &Vec<Scored>| {
+                found.first().map_or_else(String::new, |best| tokens.decode(&best.tokens))
+            };
+            found.chunks(task.config.branches()).map(|own| own.iter().map(text).collect::<Vec<_>>()).collect()
+        });
     let heard: Vec<_> = heard.concat().chunks(task.config.talker_count()).map(<[_]>::to_vec).collect();
     let [words, characters] = [Unit::Word, Unit::Char]
         .map(|unit| cases.iter().zip(&heard).map(|(case, heard)| Rate::of(unit, &case.said, heard)).sum());
@@ -171,16 +187,20 @@ fn search(task: &HybridTask, model: &Hybrid, cases: &[Case], weight: f32) -> Tri
 }
 
 /// Chooses the CTC weight of the search.
-pub(super) fn finish(task: &HybridTask, mut stored: Stored) -> Result<Finished, Error> {
+pub(super) fn finish(task: &HybridTask, mut stored: Stored, folder: &Folder) -> Result<Finished, Error> {
     let form = Form::Fused(Precision::F32);
     // The search needs positions for each case, which may be longer than all that was trained on.
     let mut searched = stored.clone();
     searched.config.longest_seconds = Some(task.longest_validation);
     let (model, cases) = (Hybrid::new(&searched, &form)?, cases(task, &stored.parameters, &form)?);
-    let weights = if task.config.ctc && task.config.decoder.is_some() {
-        &CTC_WEIGHTS[..]
-    } else {
-        &[task.config.ctc_weight]
+    let weights = match &task.config {
+        Config { translation: Some(_), .. } => &[0.0],
+        Config { ctc: false, ctc_weight, .. } | Config { decoder: None, ctc_weight, .. } => {
+            from_ref(ctc_weight)
+        }
+        // CTC alone would make no use of the language.
+        Config { variant: Variant::ConditionedDecoder, .. } => &CTC_WEIGHTS[..CTC_WEIGHTS.len() - 1],
+        _ => &CTC_WEIGHTS,
     };
     let trials: Vec<_> = weights.iter().map(|weight| search(task, &model, &cases, *weight)).collect();
     // Where there are no spaces, a "word" is a whole sentence.
@@ -189,7 +209,9 @@ pub(super) fn finish(task: &HybridTask, mut stored: Stored) -> Result<Finished, 
         .iter()
         .min_by_key(|trial| (if has_words { trial.words.0 } else { 0 }, trial.characters.0))
         .expect("a weight was tried");
-    stored.config.ctc_weight = best.weight;
+    if task.config.translation.is_none() {
+        stored.config.ctc_weight = best.weight;
+    }
     let verdict = format!(
         "On {} validation {}: {:.1}% word errors{} and {:.1}% character errors, with a CTC weight of {}.",
         cases.len(),
@@ -205,5 +227,6 @@ pub(super) fn finish(task: &HybridTask, mut stored: Stored) -> Result<Finished, 
         sections::scenes(task, &model, &cases)?,
         sections::alignments(task, &model, &cases, best),
     ];
-    Ok(Finished { files: stored.files().into(), verdict, sections })
+    folder.write_all(&stored.files())?;
+    Ok(Finished { verdict, sections })
 }

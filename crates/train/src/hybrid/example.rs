@@ -5,10 +5,12 @@ use std::sync::Arc;
 use burn::prelude::*;
 use fastrand::Rng;
 use otolith_audio::augment::{change_speed, change_tempo};
+use otolith_models::hybrid::Target;
 use otolith_nn::{from_rows, pick_rows};
 
 use super::HybridTask;
-use super::corpus::{Corpus, frames_needed};
+use super::corpus::{Corpus, encode, frames_needed};
+use super::languages::main_language;
 use super::splice::{Cuts, Splicer};
 use super::stage::{Purpose, Speech, Stage, Take};
 use crate::Error;
@@ -20,8 +22,8 @@ pub(crate) struct Example {
     pub input: Input,
     /// One for each sequence that the model makes of the input. They are empty where nobody speaks.
     pub texts: Vec<String>,
-    /// `[sequence][token]`
-    pub tokens: Vec<Vec<u32>>,
+    /// The same, as the model should write them.
+    pub targets: Vec<Target>,
 }
 
 pub(crate) enum Input {
@@ -77,21 +79,23 @@ impl HybridTask {
             None => self.varied(index, cuts, rng),
         };
         let longest = self.recipe.data.longest_seconds.max(self.config.longest_seconds.unwrap_or(0.0));
-        match (varied.filter(|own| self.seconds(own) <= MOST_STRETCH * longest), stage) {
+        let example = match (varied.filter(|own| self.seconds(own) <= MOST_STRETCH * longest), stage) {
             (Some(example), _) => Ok(example),
             (None, None) => self.plain(&self.train, index),
             (None, Some(stage)) => {
                 self.unvaried(&self.train, index, plain_take(stage, &self.train, index, purpose, rng)?)
             }
-        }
+        };
+        Ok(self.translated(example?, &self.train, index))
     }
 
     /// A validation example, which is the same each time.
     pub(super) fn validation_example(&self, index: usize) -> Result<Example, Error> {
-        match self.validation_take(index)? {
+        let example = match self.validation_take(index)? {
             Some(take) => self.unvaried(&self.valid, index, take),
             None => self.plain(&self.valid, index),
-        }
+        };
+        Ok(self.translated(example?, &self.valid, index))
     }
 
     /// The sound of a validation example, if it is a scene.
@@ -110,6 +114,19 @@ impl HybridTask {
 
     pub(super) fn seconds(&self, example: &Example) -> f64 {
         self.frames(&example.input) as f64 * self.config.features.hop_seconds()
+    }
+
+    /// What the model should make of a transcript.
+    pub(super) fn target(&self, text: &str) -> Target {
+        let language = main_language(text).and_then(|code| self.config.language_number(&code));
+        Target { tokens: encode(&self.config, &self.tokenizer, text), translation: None, language }
+    }
+
+    /// Adds any translation. A model that has them hears one talker, whose words are not changed.
+    fn translated(&self, mut example: Example, corpus: &Corpus, index: usize) -> Example {
+        let tokens = self.config.decoder_tokens(&self.tokenizer);
+        example.targets[0].translation = corpus.translation(index).map(|text| tokens.encode(text));
+        example
     }
 
     fn unvaried(&self, corpus: &Corpus, index: usize, take: Take) -> Result<Example, Error> {
@@ -196,10 +213,10 @@ impl HybridTask {
             Input::Array(..) => self.config.talker_count(),
         };
         texts.resize(sequences, String::new());
-        let tokens: Vec<_> = texts.iter().map(|text| self.tokenizer.encode(text)).collect();
+        let targets: Vec<_> = texts.iter().map(|text| self.target(text)).collect();
         let frames = self.config.encoder.frames(self.frames(&input));
-        let fits = tokens.iter().all(|tokens| frames >= frames_needed(&self.config, tokens));
-        fits.then_some(Example { input, texts, tokens })
+        let fits = targets.iter().all(|target| frames >= frames_needed(&self.config, &target.tokens));
+        fits.then_some(Example { input, texts, targets })
     }
 
     fn frames(&self, input: &Input) -> usize {

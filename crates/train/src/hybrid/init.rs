@@ -1,17 +1,16 @@
 //! What a run takes from the model that it starts from.
 
-use std::collections::BTreeSet;
-
 use otolith_models::hybrid::array::{ArrayConfig, ArrayNetwork};
 use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig};
 use otolith_models::hybrid::{Config, Hybrid, Stored, single_talker_name};
 use otolith_nn::{Form, Parameters, Precision};
-use otolith_text::tokenizer::{Tokenizer, Unit};
-use rayon::prelude::*;
+use otolith_text::language::canonical;
+use otolith_text::tokenizer::Tokenizer;
 
-use crate::recipe::{HybridRecipe, Tokens};
+use super::vocabulary::fit_rows;
+use crate::recipe::{HybridRecipe, Languages, Splice, Tokens, Translation};
 use crate::task::rng_for;
-use crate::{Error, Event, Job};
+use crate::{Error, Event};
 
 /// Each weight of a talker's own layers starts within this share of the one that it copies (Seki et al. 2018).
 const PERTURBATION: f32 = 0.1;
@@ -56,7 +55,27 @@ pub(super) fn adopt(
         }
     }
     let (tokens, decoder) = (Tokens::of(&init.tokenizer), decoder.or(recipe.decoder));
-    Ok(HybridRecipe { features, normalization, tokens, encoder, decoder, ..recipe })
+    let recipe = HybridRecipe { features, normalization, tokens, encoder, decoder, ..recipe };
+    let recipe = keep_abilities(recipe, &init.config, on_event);
+    recipe.check().map_err(|problem| Error::Settings(format!("with this --init model, {problem}")))?;
+    Ok(recipe)
+}
+
+/// A model goes on naming languages, being told them or translating, where the recipe says nothing of that.
+fn keep_abilities(mut recipe: HybridRecipe, init: &Config, on_event: &dyn Fn(Event)) -> HybridRecipe {
+    if recipe.languages.is_none() && !init.variant.is_joint() {
+        on_event(Event::Note("It keeps that model's languages.variant.".into()));
+        recipe.languages = Some(Languages { variant: init.variant, ..Languages::default() });
+    }
+    if let Some(known) = &init.translation {
+        let own = recipe.translation.get_or_insert_with(Translation::default);
+        if canonical(own.language.get_or_insert_with(|| known.language.clone())) == known.language {
+            on_event(Event::Note(format!("It goes on translating into {}.", known.language)));
+            own.tokens = Tokens::of(&known.tokens);
+        }
+        recipe.augment.splice = Splice::default();
+    }
+    recipe
 }
 
 fn keeps_front_end(init: &Config, array: Option<&ArrayConfig>) -> bool {
@@ -79,11 +98,12 @@ fn decoder_dropout(decoder: &mut DecoderConfig) -> &mut f32 {
 }
 
 /// The model's weights that a model of these settings can start from. Another front end is of no use to it.
-pub(super) fn known_weights(init: &Stored, config: &Config) -> Parameters {
+pub(super) fn known_weights(init: &Stored, config: &Config, tokenizer: &Tokenizer) -> Parameters {
     let mut known = init.parameters.clone();
     if !keeps_front_end(&init.config, config.array.as_ref()) {
         known.tensors.retain(|name, _| !ArrayNetwork::owns(name));
     }
+    fit_rows(&mut known, init, config, tokenizer);
     known
 }
 
@@ -100,37 +120,4 @@ pub(super) fn copy_into_branches(known: &Parameters, parameters: &mut Parameters
             .iter_mut()
             .for_each(|value| *value *= 1.0 + PERTURBATION * (2.0 * rng.f32() - 1.0));
     }
-}
-
-/// Refuses text that the tokens of the model to start from mostly cannot write, and names the rest.
-pub(super) fn check_coverage(
-    job: &Job,
-    tokenizer: &Tokenizer,
-    texts: &[&str],
-    on_event: &dyn Fn(Event),
-) -> Result<(), Error> {
-    let is_unknown = |text: &&str| tokenizer.encode(text).contains(&Tokenizer::UNKNOWN);
-    let affected: Vec<_> = texts.par_iter().copied().filter(is_unknown).collect();
-    let units = affected.iter().flat_map(|text| match tokenizer.unit() {
-        Unit::Word => text.split_whitespace().collect::<Vec<_>>(),
-        _ => text.matches(|_| true).collect(),
-    });
-    let lacking: Vec<_> = units.collect::<BTreeSet<_>>().into_iter().filter(is_unknown).take(40).collect();
-    let problem = format!(
-        "{} of {} transcripts need tokens that the --init model lacks, such as: {}",
-        affected.len(),
-        texts.len(),
-        lacking.join(" ")
-    );
-    match affected.len() {
-        0 => {}
-        count if 2 * count > texts.len() => {
-            return Err(Error::unusable(
-                &job.train,
-                format!("{problem}; write them as that model does, or train without --init"),
-            ));
-        }
-        _ => on_event(Event::Warning(format!("{problem}; the model will leave those out"))),
-    }
-    Ok(())
 }

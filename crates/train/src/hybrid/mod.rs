@@ -4,28 +4,32 @@ mod corpus;
 mod evaluate;
 mod example;
 mod init;
-mod noise;
+mod languages;
 mod sections;
 mod setup;
 mod splice;
 mod stage;
+mod translations;
+mod vocabulary;
 
 use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::hybrid::array::ArrayNetwork;
-use otolith_models::hybrid::{Config, Frontend, Heads, Hybrid, Network, Stored};
+use otolith_models::hybrid::{Config, Frontend, Heads, Hybrid, Network, Stored, Target};
 use otolith_nn::{Form, Loss, Parameters, Weights, from_rows};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 use self::corpus::Corpus;
 use self::example::{Example, Input};
-use self::noise::Noises;
+use self::languages::Balance;
 use self::splice::{Cuts, Splicer};
 use self::stage::Stage;
 use crate::Error;
+use crate::folder::Folder;
+use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
-use crate::task::{Files, Finished, Tally, Task, Validation};
+use crate::task::{Finished, Tally, Task, Validation};
 
 /// Utterances whose features are in memory at once, outside training.
 const CHUNK: usize = 512;
@@ -41,6 +45,7 @@ pub(crate) struct HybridTask {
     stages: Option<[Stage; 2]>,
     /// The most seconds that an example of `valid` can last.
     longest_validation: f64,
+    balance: Option<Balance>,
     noises: Option<Noises>,
     splicer: Option<Splicer>,
     /// The fingerprint of the model that it starts from.
@@ -98,8 +103,9 @@ impl HybridTask {
     fn heads(&self, model: &Model, examples: &[&Example], halfway: bool) -> Heads {
         let (streams, network) = (self.streams(model, examples), &model.network);
         let lengths: Vec<_> = streams.iter().map(|stream| stream.dims()[0]).collect();
-        let encoding = network.encode_tensor(Tensor::cat(streams, 0), &lengths, halfway && self.config.ctc);
-        let transcripts: Vec<_> = examples.iter().map(|example| &example.tokens[..]).collect();
+        let transcripts: Vec<_> = examples.iter().map(|example| &example.targets[..]).collect();
+        let (features, told) = (Tensor::cat(streams, 0), told(transcripts.iter().copied().flatten()));
+        let encoding = network.encode_tensor(features, &lengths, &told, halfway && self.config.ctc);
         network.heads(encoding, &transcripts, self.recipe.loss.label_smoothing)
     }
 
@@ -109,17 +115,19 @@ impl HybridTask {
         let early =
             if heads.intermediate.is_some() { weight * self.recipe.loss.intermediate_ctc } else { 0.0 };
         let ctc = heads.ctc.as_ref().map(|head| (&head.loss, weight - early));
+        let classifier = heads.language.as_ref().zip(self.recipe.languages.clone());
         ctc.into_iter()
             .chain(heads.intermediate.as_ref().map(|loss| (loss, early)))
             .chain(heads.attention.as_ref().map(|(head, _)| (&head.loss, 1.0 - weight)))
+            .chain(classifier.map(|((head, _), own)| (&head.loss, own.classifier_weight)))
     }
 
     fn tally(&self, heads: &Heads, examples: &[&Example]) -> Tally {
-        let transcripts = examples.iter().flat_map(|example| &example.tokens);
+        let targets = examples.iter().flat_map(|example| &example.targets);
         Tally {
             loss: self.weighted(heads).map(|(loss, weight)| loss.value * f64::from(weight)).sum(),
             // The end of a sentence is a token too.
-            count: transcripts.map(|tokens| tokens.len() + 1).sum::<usize>() as f64,
+            count: targets.map(|target| target.written().len() + 1).sum::<usize>() as f64,
         }
     }
 
@@ -143,22 +151,28 @@ impl HybridTask {
     fn place_words(&self, parameters: &Parameters, form: &Form) -> Result<Vec<Option<Vec<u32>>>, Error> {
         let (model, vocabulary) = (Hybrid::new(&self.stored(parameters), form)?, self.tokenizer.vocabulary());
         let factor = self.config.frame_seconds() / self.config.features.hop_seconds();
-        let (branches, tokens) = (self.config.branches(), (&self.tokenizer, &vocabulary));
+        let branches = self.config.branches();
         let all: Vec<_> = (0..self.train.utterances.len().min(splice::MAX_UTTERANCES)).collect();
         let cuts = all.chunks(CHUNK).flat_map(|indices| {
             let features: Vec<_> = indices.par_iter().map(|index| self.features_to_cut(*index)).collect();
-            model.with_encoded(&features, |encoded, members| {
+            let targets: Vec<_> = indices.iter().map(|index| self.target(self.train.text(*index))).collect();
+            model.with_encoded(&features, &told(&targets), |encoded, members| {
                 let cut = |(clip, member): (usize, &usize)| {
-                    let text = self.train.text(indices[*member]);
+                    let said = (self.train.text(indices[*member]), &targets[*member].tokens[..]);
                     // Any of the branches may be the one that takes a lone talker.
                     (clip * branches..(clip + 1) * branches)
-                        .find_map(|sequence| splice::cut(encoded, sequence, text, tokens, factor))
+                        .find_map(|sequence| splice::cut(encoded, sequence, said, &vocabulary, factor))
                 };
                 members.iter().enumerate().map(cut).collect()
             })
         });
         Ok(cuts.collect())
     }
+}
+
+/// The languages that a conditioned model is told. It has one talker, and knows the language of each.
+fn told<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<u32> {
+    targets.into_iter().filter_map(|target| target.language).collect()
 }
 
 impl Task for HybridTask {
@@ -172,6 +186,10 @@ impl Task for HybridTask {
 
     fn sizes(&self) -> Vec<f64> {
         self.train.utterances.iter().map(|measured| measured.seconds).collect()
+    }
+
+    fn draw(&self, count: usize, rng: &mut Rng) -> Vec<usize> {
+        self.balance.as_ref().map_or_else(|| (0..count).collect(), |balance| balance.draw(rng))
     }
 
     fn reflect(
@@ -207,11 +225,11 @@ impl Task for HybridTask {
         evaluate::validate(self, parameters, form)
     }
 
-    fn files(&self, parameters: &Parameters) -> Files {
-        self.stored(parameters).files().into()
+    fn save(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
+        folder.write_all(&self.stored(parameters).files())
     }
 
-    fn finish(&self, parameters: &Parameters, _: &Form) -> Result<Finished, Error> {
-        evaluate::finish(self, self.stored(parameters))
+    fn finish(&self, parameters: &Parameters, _: &Form, folder: &Folder) -> Result<Finished, Error> {
+        evaluate::finish(self, self.stored(parameters), folder)
     }
 }

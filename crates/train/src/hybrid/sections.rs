@@ -6,7 +6,7 @@ use std::slice::from_ref;
 use otolith_array::{Mask, Stream};
 use otolith_audio::features::{Panel, Spectrogram, Strip, figure};
 use otolith_models::Recognizer;
-use otolith_models::hybrid::Hybrid;
+use otolith_models::hybrid::{Hybrid, Target};
 use otolith_text::score::Unit;
 
 use super::HybridTask;
@@ -55,8 +55,9 @@ pub(super) fn alignments(task: &HybridTask, model: &Hybrid, cases: &[Case], tria
     let (talkers, branches) = (task.config.talker_count(), task.config.branches());
     let picture = |index: usize, talker: usize| {
         let (case, heard) = (&cases[index], from_ref(&trial.heard[index][talker]));
-        let said = case.said.iter().min_by_key(|said| Rate::of(Unit::Char, from_ref(said), heard).0)?;
-        let weights = alignment(task, model, &case.streams[talker / branches], talker % branches, said)?;
+        let talkers = case.said.iter().zip(&case.targets);
+        let (said, target) = talkers.min_by_key(|(said, _)| Rate::of(Unit::Char, from_ref(said), heard).0)?;
+        let weights = alignment(task, model, &case.streams[talker / branches], talker % branches, target)?;
         Some((format!("{}: {said}", task.valid.id(case.index)), weights))
     };
     let shown = longer(cases, ALIGNMENTS.div_ceil(talkers));
@@ -114,20 +115,20 @@ fn alignment(
     model: &Hybrid,
     features: &[f32],
     branch: usize,
-    text: &str,
+    target: &Target,
 ) -> Option<Vec<Vec<f32>>> {
-    let tokens = task.tokenizer.encode(text);
+    let tokens = target.written();
     let frames = task.config.encoder.frames(features.len() / task.config.features.width());
-    let found = model.with_encoded(&[features], |encoded, _| {
+    let found = model.with_encoded(&[features], target.language.as_slice(), |encoded, _| {
         let placed = || {
-            let spans = encoded.align(branch, &tokens)?.into_iter().map(|token| token.start..token.end);
+            let spans = encoded.align(branch, tokens)?.into_iter().map(|token| token.start..token.end);
             Some(
                 spans
                     .map(|span| (0..frames).map(|frame| f32::from(span.contains(&frame))).collect())
                     .collect(),
             )
         };
-        vec![encoded.attention(branch, &tokens).or_else(placed)]
+        vec![encoded.attention(branch, tokens).or_else(placed)]
     });
     found.into_iter().next()?
 }

@@ -1,24 +1,26 @@
 //! Settles the model from the recipe, the data and any model to start from.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use otolith_audio::features::Moments;
 use otolith_data::Measured;
 use otolith_data::scene::Settings;
-use otolith_models::hybrid::config::EncoderConfig;
+use otolith_models::hybrid::config::{EncoderConfig, Variant};
 use otolith_models::hybrid::{Config, Frontend, MAX_SECONDS, Stored};
 use otolith_nn::{Form, Parameters, Precision};
+use otolith_text::language::canonical;
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
-use super::corpus::{Corpus, Selection};
-use super::init::{adopt, check_coverage, copy_into_branches, known_weights};
-use super::noise::Noises;
+use super::corpus::Corpus;
+use super::init::{adopt, copy_into_branches, known_weights};
+use super::languages::{Balance, main_language, spoken};
 use super::splice::Splicer;
 use super::stage::{Stage, is_scene};
-use super::{HybridTask, Model};
+use super::{HybridTask, Model, translations, vocabulary};
+use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
+use crate::selection::Selection;
 use crate::task::fingerprint;
 use crate::{Error, Event, Job};
 
@@ -41,24 +43,28 @@ impl HybridTask {
             on_event(Event::Warning("loss.intermediate_ctc has no effect on a recurrent encoder".into()));
         }
         let (mut train, mut valid) = (
-            Selection::check(&job.train, job, &recipe.data)?,
-            Selection::check(&job.valid, job, &recipe.data)?,
+            Selection::for_recipe(&job.train, job, recipe)?,
+            Selection::for_recipe(&job.valid, job, recipe)?,
         );
         train.fit_talkers(&recipe.model())?;
         valid.fit_talkers(&recipe.model())?;
-        let (mut config, tokenizer) = match &init {
-            Some(init) => {
-                check_coverage(job, &init.tokenizer, &train.texts(), on_event)?;
-                (recipe.model(), init.tokenizer.clone())
-            }
-            None => {
-                let tokenizer = Tokenizer::train(recipe.tokens.unit, recipe.tokens.size, &train.texts());
-                (
-                    at_own_rate(recipe.model(), &train.usable, note),
-                    tokenizer.map_err(|problem| Error::unusable(&job.train, problem))?,
-                )
-            }
+        let (translation, translations) =
+            translations::prepare(recipe, init.as_ref(), [&mut train, &mut valid], on_event)?.unzip();
+        let mut config = match init {
+            Some(_) => recipe.model(),
+            None => at_own_rate(recipe.model(), &train.usable, note),
         };
+        if translation.is_some() && config.ctc {
+            // Its transcripts are CTC's alone.
+            config.ctc_weight = 1.0;
+        }
+        config.translation = translation;
+        config.languages =
+            known_languages(&config, [&train, &valid], init.as_ref().map(|init| &init.config))?;
+        let mut tokenizer = choose_tokens(recipe, init.as_ref(), [&mut train, &mut valid], on_event)?;
+        if config.variant == Variant::Token {
+            tokenizer = tokenizer.with_languages(&config.languages);
+        }
         config.check().map_err(Error::Settings)?;
         train.fit_to(&config, &tokenizer)?;
         valid.fit_to(&config, &tokenizer)?;
@@ -67,12 +73,14 @@ impl HybridTask {
         let scenes = recipe.staged().map(|(scenes, _)| scenes);
         let longest = longest_example(&config, scenes.as_ref(), &train, &job.train)?;
         let longest_validation = longest_example(&config, scenes.as_ref(), &valid, &job.valid)?;
-        describe_data(&mut config, &train, longest, init.as_ref().map(|init| &init.config));
+        let inherited = init.as_ref().and_then(|init| init.config.longest_seconds);
+        config.longest_seconds = Some(longest.max(inherited.unwrap_or(0.0)));
 
         let cache_mb = recipe.data.cache_mb;
-        let train = Corpus::new(train, &config, &recipe.augment.speeds, cache_mb - cache_mb / 8);
-        let valid = Corpus::new(valid, &config, &[], cache_mb / 8);
-        let known = init.map(|init| known_weights(&init, &config)).unwrap_or_default();
+        let mut train = Corpus::new(train, &config, &recipe.augment.speeds, cache_mb - cache_mb / 8);
+        let mut valid = Corpus::new(valid, &config, &[], cache_mb / 8);
+        [train.translations, valid.translations] = translations.unwrap_or_default();
+        let known = init.map(|init| known_weights(&init, &config, &tokenizer)).unwrap_or_default();
         let (frontend, parameters) = first_weights(&known, &config, tokenizer.len(), job, &train)?;
         note(format!(
             "Training {:.2} million parameters, with {} tokens, on {} utterances ({:.1} minutes), in {}.",
@@ -88,6 +96,8 @@ impl HybridTask {
             let (staged, all) = (stage.sources(), train.utterances.len());
             note(format!("{staged} of them are put into scenes, and {} are scenes already.", all - staged));
         }
+        let balance = recipe.languages.as_ref().map(|own| balance(&train, own.temperature));
+        balance.iter().for_each(|balance| note(balance.describe()));
         let splice = &recipe.augment.splice;
         let task = Self {
             init: job.init.as_ref().map(|_| fingerprint(known.to_bytes(None))),
@@ -107,6 +117,7 @@ impl HybridTask {
             valid,
             longest_validation,
             stages,
+            balance,
         };
         Ok((task, parameters))
     }
@@ -145,12 +156,50 @@ fn longest_example(
     Ok(longest)
 }
 
-/// Notes what the model will have heard, with what any model that it starts from had.
-fn describe_data(config: &mut Config, train: &[Measured], longest: f64, init: Option<&Config>) {
-    config.longest_seconds = Some(longest.max(init.and_then(|init| init.longest_seconds).unwrap_or(0.0)));
-    let own = train.iter().map(|measured| Some(measured.utterance.language.as_ref()?.to_lowercase()));
-    let inherited = init.into_iter().flat_map(|init| init.languages.iter().cloned().map(Some));
-    config.languages = own.chain(inherited).collect::<Option<BTreeSet<_>>>().into_iter().flatten().collect();
+/// The languages that the model will have heard, with those of any model that it starts from.
+fn known_languages(
+    config: &Config,
+    [train, valid]: [&Selection; 2],
+    init: Option<&Config>,
+) -> Result<Vec<String>, Error> {
+    let Some(mut codes) = spoken(&train.usable) else { return Ok(Vec::new()) };
+    // Another variant has not learnt to name its languages in this way.
+    let init = init.filter(|init| config.variant.is_joint() || init.variant == config.variant);
+    codes.extend(init.iter().flat_map(|init| &init.languages).map(|code| canonical(code)));
+    let codes: Vec<_> = codes.into_iter().collect();
+    if let ([only], Variant::Multitask) = (&codes[..], config.variant) {
+        let problem =
+            format!("all of it is in '{only}', so there is nothing to classify; use the conformer recipe");
+        return Err(Error::unusable(&train.path, problem));
+    }
+    if !config.variant.is_joint() {
+        valid.check_languages(&codes)?;
+    }
+    Ok(codes)
+}
+
+/// Learns the tokens of the transcripts, or fits the two to each other where a model brings its own.
+fn choose_tokens(
+    recipe: &HybridRecipe,
+    init: Option<&Stored>,
+    [train, valid]: [&mut Selection; 2],
+    on_event: &dyn Fn(Event),
+) -> Result<Tokenizer, Error> {
+    let Some(Stored { tokenizer: known, .. }) = init else {
+        return vocabulary::learn(&recipe.tokens, &train.texts(), &train.path);
+    };
+    if let Some(change) = vocabulary::recase(known, &train.texts(), "transcripts", on_event) {
+        train.rewrite(change);
+        valid.rewrite(change);
+    }
+    vocabulary::extend(known, &train.texts(), &train.path, on_event)
+}
+
+/// An utterance of several languages counts for the main one.
+fn balance(train: &Corpus, temperature: f64) -> Balance {
+    let utterances = (train.utterances.iter().enumerate())
+        .map(|(index, measured)| (main_language(train.text(index)).unwrap_or_default(), measured.seconds));
+    Balance::new(&utterances.collect::<Vec<_>>(), temperature)
 }
 
 fn first_weights(

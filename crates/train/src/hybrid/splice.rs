@@ -11,7 +11,7 @@ use fastrand::Rng;
 use otolith_audio::features::Features;
 use otolith_data::Measured;
 use otolith_models::hybrid::Encoded;
-use otolith_text::tokenizer::Tokenizer;
+use otolith_text::language::{self, Run};
 use otolith_text::vocabulary::Vocabulary;
 use serde::{Deserialize, Serialize};
 
@@ -62,45 +62,57 @@ impl Cuts {
 pub(super) fn cut(
     encoded: &Encoded,
     clip: usize,
-    text: &str,
-    (tokenizer, vocabulary): (&Tokenizer, &Vocabulary),
+    (text, tokens): (&str, &[u32]),
+    vocabulary: &Vocabulary,
     factor: f64,
 ) -> Option<Vec<u32>> {
-    let words = vocabulary.words(&encoded.align(clip, &tokenizer.encode(text))?, factor);
+    let words = vocabulary.words(&encoded.align(clip, tokens)?, factor);
     let confidence = words.iter().map(|word| word.confidence).sum::<f32>() / words.len() as f32;
     let between =
         words.array_windows().map(|[before, after]| ((before.end + after.start) / 2.0 + factor / 4.0) as u32);
-    (words.len() == text.split_whitespace().count() && confidence >= LEAST_CONFIDENCE)
+    (words.len() == language::without_tokens(text).split_whitespace().count()
+        && confidence >= LEAST_CONFIDENCE)
         .then(|| between.collect())
 }
 
 /// Knows whose words may stand in for each utterance's.
 pub(super) struct Splicer {
-    /// For each utterance, those of its speaker, each as often as it has words.
-    donors: Vec<Arc<[u32]>>,
+    /// For each run of each utterance, those of its speaker and language, each as often as it has words.
+    donors: Vec<Vec<Arc<[RunIndex]>>>,
     /// The share of words that are replaced.
     share: f64,
     features: Features,
 }
 
+/// An utterance, and one of the [runs](language::runs) of its text.
+type RunIndex = (u32, u32);
+
 /// Some of the values of an utterance.
 type Piece = (Arc<[f32]>, Range<usize>);
 
 impl Splicer {
-    /// Utterances with no speaker count as one speaker's.
+    /// Utterances with no speaker count as one speaker's, and likewise for the language.
     pub fn new(utterances: &[Measured], share: f64, features: Features) -> Self {
-        let mut words = HashMap::<_, Vec<_>>::new();
+        let (mut words, mut keys) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (measured, index) in utterances.iter().zip(0..) {
-            let own = text(measured).split_whitespace().map(|_| index);
-            words.entry(&measured.utterance.speaker).or_default().extend(own);
+            let own =
+                language::runs(text(measured)).into_iter().zip(0..).map(|(Run { language, text }, run)| {
+                    let utterance = &measured.utterance;
+                    let key = (
+                        &utterance.speaker,
+                        language.or(utterance.language.as_deref().map(language::canonical)),
+                    );
+                    words
+                        .entry(key.clone())
+                        .or_default()
+                        .extend(text.split_whitespace().map(|_| (index, run)));
+                    key
+                });
+            keys.push(own.collect::<Vec<_>>());
         }
-        let words: HashMap<_, Arc<[_]>> =
-            words.into_iter().map(|(speaker, words)| (speaker, words.into())).collect();
-        Self {
-            donors: utterances.iter().map(|measured| words[&measured.utterance.speaker].clone()).collect(),
-            share,
-            features,
-        }
+        let words: HashMap<_, Arc<[_]>> = words.into_iter().map(|(key, words)| (key, words.into())).collect();
+        let donors = keys.iter().map(|own| own.iter().map(|key| words[key].clone()).collect());
+        Self { donors: donors.collect(), share, features }
     }
 
     /// An utterance's features and text with some words replaced, if its words have been placed.
@@ -143,27 +155,40 @@ impl Splicer {
         Source { read, frame, speed }: Source<impl Fn(usize) -> Option<Arc<[f32]>>>,
         rng: &mut Rng,
     ) -> Option<(Vec<Piece>, String)> {
-        let (count, donors) = (cuts.of(index)?.len() + 1, &self.donors[index]);
-        let (own, mut lenders) = ((index, read(index)?), Vec::new());
-        let (mut pieces, mut words, mut replaced) = (Vec::new(), Vec::new(), 0);
-        for place in 0..count {
-            let donor = donors[rng.usize(..donors.len())] as usize;
-            let ((source, whole), place) = if rng.f64() < self.share && cuts.of(donor).is_some() {
-                if lenders.len() < DONORS {
-                    lenders.push((donor, read(donor)?));
-                }
-                let lender = &lenders[replaced % DONORS];
-                replaced += 1;
-                (lender, rng.usize(..=cuts.of(lender.0)?.len()))
-            } else {
-                (&own, place)
-            };
-            let frames = span(cuts.of(*source)?, place, speed, whole.len() / frame);
-            pieces.push((whole.clone(), frames.start * frame..frames.end * frame));
-            words.push(corpus.text(*source).split_whitespace().nth(place)?);
+        let (own, text) = ((index, cuts.of(index).and_then(|_| read(index))?), corpus.text(index));
+        let (mut pieces, mut words) = (Vec::new(), Vec::new());
+        for (run, (Run { language, .. }, donors)) in
+            language::runs(text).iter().zip(&self.donors[index]).enumerate()
+        {
+            words.extend(language.as_deref().map(language::token));
+            let (mut lenders, mut replaced) = (Vec::new(), 0);
+            for word in words_of(text, run) {
+                let (donor, run) = donors[rng.usize(..donors.len())];
+                let (donor, run) = (donor as usize, run as usize);
+                let ((source, whole), (place, word)) = if rng.f64() < self.share && cuts.of(donor).is_some() {
+                    if lenders.len() < DONORS {
+                        lenders.push(((donor, read(donor)?), words_of(corpus.text(donor), run)));
+                    }
+                    let (lender, offered) = &lenders[replaced % DONORS];
+                    replaced += 1;
+                    (lender, offered[rng.usize(..offered.len())])
+                } else {
+                    (&own, word)
+                };
+                let frames = span(cuts.of(*source)?, place, speed, whole.len() / frame);
+                pieces.push((whole.clone(), frames.start * frame..frames.end * frame));
+                words.push(word.into());
+            }
         }
         Some((pieces, words.join(" ")))
     }
+}
+
+/// The words of a run, each with its place in the whole text.
+fn words_of(text: &str, run: usize) -> Vec<(usize, &str)> {
+    let runs = language::runs(text);
+    let before = runs[..run].iter().map(|run| run.text.split_whitespace().count()).sum();
+    (before..).zip(runs[run].text.split_whitespace()).collect()
 }
 
 /// What words are cut from.
@@ -200,7 +225,11 @@ fn span(between: &[u32], place: usize, speed: f64, frames: usize) -> Range<usize
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+    use crate::Recipe;
+    use crate::recipe::Objective;
 
     #[test]
     fn the_words_of_an_utterance_tile_it_at_any_speed() {
@@ -208,6 +237,36 @@ mod tests {
         assert_eq!(spans(1.0, 100), [0..30, 30..99, 99..100]);
         assert_eq!(spans(0.5, 200), [0..60, 60..198, 198..200]);
         assert_eq!(spans(2.0, 49), [0..15, 15..49, 49..49]);
+    }
+
+    #[test]
+    fn words_are_replaced_within_their_language() {
+        let mut utterances = otolith_data::check("../../samples".as_ref(), false).unwrap().usable;
+        let texts = ["[EN] a b [DE] c d", "[DE] e f [EN] g h", "i j k l"];
+        utterances.truncate(texts.len());
+        for (Measured { utterance, .. }, text) in utterances.iter_mut().zip(texts) {
+            (utterance.text, utterance.language) = (Some(text.into()), Some("fr".into()));
+        }
+        let Objective::Hybrid(recipe) = Recipe::load("conformer", &[""; 0]).unwrap().objective else {
+            panic!()
+        };
+        let splicer = Splicer::new(&utterances, 0.5, recipe.features.clone());
+        let corpus = Corpus::new(utterances, &recipe.model(), &[], 0);
+        let cuts = Cuts { rounds: 1, between: vec![Some(vec![1, 2, 3]); 3] };
+        // The sound of a word is one frame, with the number of its letter.
+        let read =
+            |index: usize| Some((0..4).map(|place| f32::from(b'a' + 4 * index as u8 + place)).collect());
+        let mut seen = [BTreeSet::new(), BTreeSet::new()];
+        for seed in 0..50 {
+            let source = Source { read, frame: 1, speed: 1.0 };
+            let (pieces, text) =
+                splicer.choose(&corpus, &cuts, 0, source, &mut Rng::with_seed(seed)).unwrap();
+            let sound: Vec<_> =
+                pieces.iter().map(|(whole, span)| char::from(whole[span.start] as u8)).collect();
+            assert_eq!(text, format!("[EN] {} {} [DE] {} {}", sound[0], sound[1], sound[2], sound[3]));
+            seen.iter_mut().zip(sound.chunks(2)).for_each(|(seen, own)| seen.extend(own.to_vec()));
+        }
+        assert_eq!(seen.map(String::from_iter), ["abgh", "cdef"]);
     }
 
     #[test]

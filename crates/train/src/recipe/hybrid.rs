@@ -6,12 +6,14 @@ use otolith_audio::augment::SpecAugment;
 use otolith_audio::features::Features;
 use otolith_data::scene;
 use otolith_models::hybrid::array::ArrayConfig;
-use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig, Normalization, Talkers};
+use otolith_models::hybrid::config::{DecoderConfig, EncoderConfig, Normalization, Talkers, Variant};
 use otolith_models::hybrid::{Config, MAX_SECONDS};
+use otolith_text::language::canonical;
+use otolith_text::normalize::Normalizer;
 use serde::{Deserialize, Serialize};
 
 use super::Tokens;
-use super::rules::{Checked, fraction, rule, share, table, within};
+use super::rules::{Checked, fraction, positive, rule, share, table, within};
 
 /// Rooms stay in memory, at a megabyte or several each.
 const MAX_ROOMS: usize = 2000;
@@ -37,6 +39,10 @@ pub struct HybridRecipe {
     pub talkers: Option<Talkers>,
     /// Unused at a CTC weight of 1.
     pub decoder: Option<DecoderConfig>,
+    /// How it learns several languages.
+    pub languages: Option<Languages>,
+    /// Makes the decoder write translations.
+    pub translation: Option<Translation>,
     /// The objective.
     #[serde(default)]
     pub loss: Loss,
@@ -54,6 +60,28 @@ pub struct HybridRecipe {
 
 fn global() -> Normalization {
     Normalization { global: true, ..Normalization::default() }
+}
+
+table! {
+    /// One model for several languages.
+    Languages {
+        /// What it knows of the language that is spoken.
+        variant: Variant = Variant::Token,
+        /// A language's share of an epoch goes with its hours to the power of one over this. 1 balances nothing.
+        temperature: f64 = 2.0,
+        /// The loss of the multitask variant's classifier counts as that of so many tokens.
+        classifier_weight: f32 = 1.0,
+    }
+}
+
+table! {
+    /// Speech to text in another language.
+    Translation {
+        /// The `XX` of the table `text.XX`. The default is the only one that there is.
+        language: Option<String> = None,
+        /// The decoder's. Those of the `tokens` table are CTC's.
+        tokens: Tokens = Tokens::default(),
+    }
 }
 
 table! {
@@ -75,6 +103,8 @@ table! {
         shortest_seconds: f64 = 0.6,
         /// Longer utterances are left out.
         longest_seconds: f64 = 40.0,
+        /// What is set aside of the texts, as in scoring.
+        normalize: Normalizer = Normalizer::None,
         /// Features and samples are kept in memory up to this size, and beyond it computed each time.
         cache_mb: usize = 512,
     }
@@ -159,11 +189,23 @@ impl HybridRecipe {
             shortest_seconds: self.data.shortest_seconds,
             longest_seconds: None,
             languages: Vec::new(),
+            variant: self.languages.as_ref().map_or(Variant::Joint, |own| own.variant),
+            translation: None,
         }
     }
 
     /// The keys that its other settings leave with no effect, each with the reason.
     pub(super) fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
+        let classifies = self.model().variant == Variant::Multitask;
+        let cases = [
+            (!classifies, "languages.classifier_weight", "languages.variant is not multitask"),
+            (self.translation.is_some(), "augment.splice", "new sentences would have no translation"),
+        ];
+        let keys = cases.into_iter().filter(|(holds, ..)| *holds).map(|(_, key, reason)| (key, reason));
+        keys.chain(self.idle_scene_keys()).collect()
+    }
+
+    fn idle_scene_keys(&self) -> Vec<(&'static str, &'static str)> {
         let Some((scenes, staging)) = self.staged() else { return Vec::new() };
         let of_mixing = [
             "scenes.ratio_db",
@@ -182,7 +224,7 @@ impl HybridRecipe {
         cases.flat_map(|(_, keys, reason)| keys.iter().map(move |key| (*key, reason))).collect()
     }
 
-    pub(super) fn check(&self) -> Checked {
+    pub(crate) fn check(&self) -> Checked {
         let Self { loss, data, augment, .. } = self;
         share("loss.ctc_weight", loss.ctc_weight)?;
         let has_heads = self.decoder.is_some() || loss.ctc_weight == 1.0;
@@ -191,25 +233,28 @@ impl HybridRecipe {
         fraction("loss.label_smoothing", loss.label_smoothing)?;
         within("data.shortest_seconds", data.shortest_seconds, [0.0, 10.0])?;
         within("data.longest_seconds", data.longest_seconds, [0.1, MAX_SECONDS])?;
-        within("the number of augment.speeds", augment.speeds.len(), [1, 16])?;
-        augment.speeds.iter().try_for_each(|speed| within("augment.speeds", *speed, [0.5, 2.0]))?;
+        check_variation(&augment.speeds, augment.noise.as_ref(), &augment.masks)?;
         within("augment.tempo", augment.tempo, [0.0, 0.5])?;
-        if let Some(Noise { path, share: noisy, snr_db: [low, high] }) = &augment.noise {
-            rule(
-                "augment.noise.path",
-                path,
-                !path.as_os_str().is_empty(),
-                "a folder of recordings, or a data set",
-            )?;
-            within("the first of augment.noise.snr_db", *low, [-40.0, 100.0])?;
-            within("the second of augment.noise.snr_db", *high, [*low, 100.0])?;
-            share("augment.noise.share", *noisy)?;
-        }
         share("augment.splice.share", augment.splice.share)?;
         share("augment.splice.words", augment.splice.words)?;
-        augment.masks.check().map_err(|problem| format!("augment.masks: {problem}"))?;
         self.tokens.check().and(self.model().check())?;
+        self.check_languages()?;
         self.staged().map_or(Ok(()), |(scenes, staging)| self.check_scenes(&scenes, &staging))
+    }
+
+    fn check_languages(&self) -> Checked {
+        if let Some(Languages { temperature, classifier_weight, .. }) = self.languages {
+            within("languages.temperature", temperature, [1.0, 1000.0])?;
+            positive("languages.classifier_weight", classifier_weight.into())?;
+        }
+        let Some(Translation { language, tokens }) = &self.translation else { return Ok(()) };
+        let (weight, talkers) = (self.loss.ctc_weight, self.model().talker_count());
+        let is_code =
+            |code: &String| rule("translation.language", code, !canonical(code).is_empty(), "a code");
+        language.iter().try_for_each(is_code)?;
+        rule("loss.ctc_weight", weight, weight < 1.0, "below 1, since the decoder translates")?;
+        rule("the number of talkers", talkers, talkers == 1, "1, since an utterance has one translation")?;
+        tokens.check().map_err(|problem| format!("translation.{problem}"))
     }
 
     fn check_scenes(&self, scenes: &scene::Settings, staging: &Staging) -> Checked {
@@ -241,4 +286,22 @@ impl HybridRecipe {
         }
         Ok(())
     }
+}
+
+/// The keys of `[augment]` that every recipe of speech has.
+pub(super) fn check_variation(speeds: &[f64], noise: Option<&Noise>, masks: &SpecAugment) -> Checked {
+    within("the number of augment.speeds", speeds.len(), [1, 16])?;
+    speeds.iter().try_for_each(|speed| within("augment.speeds", *speed, [0.5, 2.0]))?;
+    if let Some(Noise { path, share: noisy, snr_db: [low, high] }) = noise {
+        rule(
+            "augment.noise.path",
+            path,
+            !path.as_os_str().is_empty(),
+            "a folder of recordings, or a data set",
+        )?;
+        within("the first of augment.noise.snr_db", *low, [-40.0, 100.0])?;
+        within("the second of augment.noise.snr_db", *high, [*low, 100.0])?;
+        share("augment.noise.share", *noisy)?;
+    }
+    masks.check().map_err(|problem| format!("augment.masks: {problem}"))
 }
