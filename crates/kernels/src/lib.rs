@@ -47,7 +47,7 @@ pub use logits::{largest, log_sum_exp, most_probable, softmax};
 pub use lstm::{LstmTrace, Recurrence};
 pub use matrix::{Buffer, Matrix};
 pub use norm::LayerNorm;
-pub use pointwise::{Mask, Pointwise, column_sums, glu, glu_backward, multiply};
+pub use pointwise::{Mask, Pointwise, column_sums, glu, glu_backward, multiply, scale_onto, scaled};
 pub use product::{Linear, PackedMatrix, Precision, transposed_product};
 pub use subsampling::{StridedStage, subsample};
 pub use whole_attention::{AttentionGradients, AttentionTrace, Distances, Shift, Sight, WholeAttention};

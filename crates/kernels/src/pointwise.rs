@@ -67,6 +67,22 @@ impl Pointwise {
     }
 }
 
+/// `x = residual + scale * x`
+#[rustfmt::skip]
+pub fn scale_onto(cpu: Cpu, x: &mut [f32], scale: f32, residual: &[f32]) {
+    dispatch!(cpu, |isa| update(isa, [residual], [x], #[inline(always)] |[residual], [x]| {
+        [isa.f32().mul_add(x, isa.f32().splat(scale), residual)]
+    }));
+}
+
+/// `scale * x`
+#[rustfmt::skip]
+pub fn scaled(cpu: Cpu, x: &[f32], scale: f32) -> Buffer {
+    Buffer::in_blocks(x.len(), BLOCK, |start, out| dispatch!(cpu, |isa| {
+        map(isa, [&x[start..]], out, #[inline(always)] |[x]| isa.f32().mul(x, isa.f32().splat(scale)));
+    }))
+}
+
 /// `a * b`, value by value.
 #[rustfmt::skip]
 pub fn multiply(cpu: Cpu, a: &[f32], b: &[f32]) -> Buffer {

@@ -1,6 +1,6 @@
 //! The searches of a model that has only a CTC head.
 
-use otolith_nn::{Cpu, log_sum_exp};
+use otolith_nn::{Cpu, ctc_frames, log_sum_exp};
 use otolith_search::ctc::Posteriors;
 use rayon::prelude::*;
 
@@ -30,6 +30,12 @@ pub(crate) fn hear(encoded: &Encoded, blank: u32, beam: Option<usize>, guide: Gu
         guide.heard(&tokens, Some(&greedy), alternatives)
     });
     heard.collect()
+}
+
+/// Why CTC could not write these tokens in so many frames.
+pub(crate) fn misfit(frames: usize, tokens: &[u32]) -> Option<String> {
+    let needed = ctc_frames(tokens).max(1);
+    (frames < needed).then(|| format!("its tokens need {needed} frames, but its audio gives {frames}"))
 }
 
 fn posteriors(logits: &[&[f32]], blank: u32) -> Option<Posteriors> {

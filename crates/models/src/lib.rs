@@ -14,6 +14,7 @@ mod parakeet;
 mod recognizer;
 pub mod speaker;
 mod trained;
+pub mod tuning;
 mod wav2vec2;
 mod whisper;
 
@@ -50,10 +51,12 @@ pub fn load(loader: Loader) -> Result<Box<dyn Recognizer>, Error> {
         return Ok(Box::new(Hybrid::load(loader)?));
     }
     let model_type = folder::model_type(loader.folder)?;
-    let Some((_, load)) = ARCHITECTURES.iter().find(|(name, _)| *name == model_type) else {
-        let known = ARCHITECTURES.map(|(name, _)| name).join(", ");
-        let problem = format!("model_type is {model_type:?}; choose a model of one of these types: {known}");
-        return Err(Error::Config { path: loader.folder.join(folder::CONFIG), problem });
-    };
-    load(loader)
+    let found = ARCHITECTURES.iter().find(|(name, _)| *name == model_type);
+    found.ok_or_else(|| unknown_type(loader.folder, &model_type))?.1(loader)
+}
+
+fn unknown_type(folder: &std::path::Path, model_type: &str) -> Error {
+    let known = ARCHITECTURES.map(|(name, _)| name).join(", ");
+    let problem = format!("model_type is {model_type:?}; choose a model of one of these types: {known}");
+    Error::Config { path: folder.join(folder::CONFIG), problem }
 }

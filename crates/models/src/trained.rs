@@ -41,8 +41,14 @@ pub(crate) fn files<S: Settings>(
     tokenizer: &Tokenizer,
     parameters: &Parameters,
 ) -> [(&'static str, Vec<u8>); 3] {
+    let [tokens, config] = small_files(model, tokenizer);
+    [(WEIGHTS, parameters.to_bytes(None)), tokens, config]
+}
+
+/// Those beside the weights.
+pub(crate) fn small_files<S: Settings>(model: &S, tokenizer: &Tokenizer) -> [(&'static str, Vec<u8>); 2] {
     let config = ConfigFile { model_type: S::MODEL_TYPE.into(), format_version: FORMAT_VERSION, model };
-    [(WEIGHTS, parameters.to_bytes(None)), (TOKENS, json(tokenizer)), (CONFIG, json(&config))]
+    [(TOKENS, json(tokenizer)), (CONFIG, json(&config))]
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {

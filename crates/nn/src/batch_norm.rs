@@ -41,9 +41,8 @@ impl BatchNorm {
         // One row has no variance.
         let y = match self.observers.as_ref().filter(|_| x.dims()[0] > 1) {
             None => {
-                let [mean, variance] = self.running.clone();
-                let gain = gain / (variance + EPSILON).sqrt();
-                x * gain.clone() + (bias - mean * gain)
+                let [gain, bias] = self.by_running();
+                x * gain + bias
             }
             Some([of_mean, of_variance]) => {
                 let rows = x.dims()[0] as f32;
@@ -55,6 +54,17 @@ impl BatchNorm {
             }
         };
         pointwise(self.engine, y, activation, None, None)
+    }
+
+    /// The `[1, channels]` gain and bias that it comes to, unless it goes by the batch.
+    pub(crate) fn as_affine(&self) -> Option<[Tensor<2>; 2]> {
+        self.observers.is_none().then(|| self.by_running())
+    }
+
+    fn by_running(&self) -> [Tensor<2>; 2] {
+        let ([gain, bias], [mean, variance]) = (self.gain_and_bias.clone(), self.running.clone());
+        let gain = gain / (variance + EPSILON).sqrt();
+        [gain.clone(), bias - mean * gain]
     }
 
     fn by_batch(&self, x: Tensor<2>, gain: Tensor<2>, bias: Tensor<2>) -> (Tensor<2>, [Vec<f32>; 2]) {

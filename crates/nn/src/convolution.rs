@@ -7,6 +7,7 @@ use burn::tensor::ops::ConvOptions;
 use otolith_kernels::{self as kernels, Activation, Cpu, Depthwise, Matrix};
 
 use crate::arrange::each_sequence;
+use crate::dropout::pointwise;
 use crate::host::{HostMatrix, from_buffer};
 use crate::norm::EPSILON;
 use crate::tape::record;
@@ -84,7 +85,15 @@ impl GatedConvolution {
             Self::Separate(Engine::Burn, affine, norm) => {
                 norm.forward(composed(affine, x, lengths), Activation::Silu)
             }
-            Self::Separate(_, affine, norm) => norm.forward(trainable(affine, x, lengths), Activation::Silu),
+            Self::Separate(engine, affine @ (weight, bias), norm) => match norm.as_affine() {
+                None => norm.forward(trainable(affine, x, lengths), Activation::Silu),
+                // It costs less to scale the weights than the frames.
+                Some([gain, shift]) => {
+                    let bias = bias.iter().fold(shift, |shift, bias| shift + bias.clone() * gain.clone());
+                    let y = trainable(&(weight.clone() * gain.transpose(), Some(bias)), x, lengths);
+                    pointwise(*engine, y, Activation::Silu, None, None)
+                }
+            },
             Self::Fused(folded) => {
                 let (weights, bias) = folded.weights_and_bias();
                 let kernel = kernels::GatedConvolution { weights, bias, activation: Activation::Silu };

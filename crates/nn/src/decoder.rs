@@ -86,15 +86,20 @@ impl TransformerDecoder {
     /// The `[tokens, vocabulary]` logits of what follows each token of each sequence, with no tree.
     /// `encoded` is the encoder's output with its lengths.
     pub fn forward(&self, tokens: &[Vec<u32>], encoded: Option<(Tensor<2>, &[usize])>) -> Tensor<2> {
+        self.logits(self.hidden(tokens, encoded))
+    }
+
+    /// [`Self::forward`] as far as the `[tokens, width]` that [`Self::logits`] takes.
+    pub fn hidden(&self, tokens: &[Vec<u32>], encoded: Option<(Tensor<2>, &[usize])>) -> Tensor<2> {
         let lengths: Vec<_> = tokens.iter().map(Vec::len).collect();
         let positions: Vec<_> = lengths.iter().flat_map(|length| 0..*length as u32).collect();
-        self.logits(self.blocks.iter().fold(self.embed(&tokens.concat(), &positions), |x, block| {
+        self.blocks.iter().fold(self.embed(&tokens.concat(), &positions), |x, block| {
             let mut x = block.attention.forward_causal(x, &lengths);
             if let Some((layer, (encoded, frames))) = block.cross_attention.as_ref().zip(encoded.clone()) {
                 x = layer.forward(x, encoded, [&lengths, frames]);
             }
             block.feed_forward.forward(x, 1.0)
-        }))
+        })
     }
 
     fn embed(&self, tokens: &[u32], positions: &[u32]) -> Tensor<2> {

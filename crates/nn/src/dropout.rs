@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use burn::prelude::*;
 use burn::tensor::activation;
-use otolith_kernels::{Activation, Cpu, Mask, Pointwise, multiply};
+use otolith_kernels::{Activation, Buffer, Cpu, Mask, Pointwise, multiply, scale_onto, scaled};
 
 use crate::HostMatrix;
 use crate::tape::record;
@@ -57,7 +57,11 @@ pub(crate) fn pointwise(
 }
 
 /// The derivatives of [`pointwise`].
-pub(crate) struct Slopes(otolith_kernels::Buffer);
+pub(crate) enum Slopes {
+    Each(Buffer),
+    /// Those of a plain residual branch.
+    All(f32),
+}
 
 impl Slopes {
     /// Does it in place. `None` if there is nothing to do.
@@ -67,16 +71,24 @@ impl Slopes {
         dropout: Option<Mask>,
         residual: Option<&(Tensor<2>, f32)>,
     ) -> Option<Self> {
-        if activation == Activation::Identity && dropout.is_none() && residual.is_none() {
-            return None;
-        }
         let (residual, scale) = residual.map(|(residual, scale)| (HostMatrix::of(residual), *scale)).unzip();
-        let kernel = Pointwise { activation, dropout, scale: scale.unwrap_or(1.0) };
-        Some(Self(kernel.apply(Cpu::current(), x.values_mut(), residual.as_ref().map(HostMatrix::values))))
+        let (residual, scale) = (residual.as_ref().map(HostMatrix::values), scale.unwrap_or(1.0));
+        if activation == Activation::Identity && dropout.is_none() {
+            let residual = residual?;
+            scale_onto(Cpu::current(), x.values_mut(), scale, residual);
+            return Some(Self::All(scale));
+        }
+        let kernel = Pointwise { activation, dropout, scale };
+        Some(Self::Each(kernel.apply(Cpu::current(), x.values_mut(), residual)))
     }
 
     pub fn times(&self, gradient: &HostMatrix) -> HostMatrix {
-        HostMatrix::from_buffer(multiply(Cpu::current(), gradient.values(), &self.0), gradient.columns())
+        let product = match self {
+            Self::All(1.0) => return gradient.clone(),
+            Self::All(scale) => scaled(Cpu::current(), gradient.values(), *scale),
+            Self::Each(slopes) => multiply(Cpu::current(), gradient.values(), slopes),
+        };
+        HostMatrix::from_buffer(product, gradient.columns())
     }
 }
 

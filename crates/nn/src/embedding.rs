@@ -5,7 +5,7 @@ use burn::prelude::*;
 use crate::arrange::pick_rows;
 use crate::host::from_rows;
 use crate::weights::{Floats, Init};
-use crate::{Error, Form, Weights};
+use crate::{Error, Form, Role, Weights};
 
 /// A table with a row for each token.
 #[derive(Clone, Debug)]
@@ -21,8 +21,10 @@ impl Embedding {
     /// Reads `weight`, `[tokens, width]`. New rows have a length of about one.
     pub fn load(weights: Weights, tokens: usize, width: usize) -> Result<Self, Error> {
         let (table, shape) = (weights.at("weight"), [tokens, width]);
-        Ok(Self(match weights.form() {
-            Form::Fused(_) => Storage::Fused { rows: table.floats(&shape)?, width },
+        Ok(Self(match (weights.form(), table.role()) {
+            (Form::Fused(_), _) | (Form::Trainable(_), Role::Frozen | Role::Adapted) => {
+                Storage::Fused { rows: table.floats(&shape)?, width }
+            }
             _ => Storage::Tensor(table.parameter(&shape, Init::Uniform((3.0 / width as f32).sqrt()))?),
         }))
     }

@@ -8,7 +8,7 @@ use otolith_kernels::{Activation, Cpu, Patches, Taps};
 use crate::arrange::each_sequence;
 use crate::dropout::activate;
 use crate::host::from_buffer;
-use crate::linear::Storage;
+use crate::linear::{Learners, Storage};
 use crate::tape::record;
 use crate::weights::Engine;
 use crate::{Error, HostMatrix, Linear, Weights};
@@ -96,13 +96,13 @@ impl Conv2d {
                 let y = x.each(self.taps, 0.0, |image| conv2d(image, weight.clone(), None, options.clone()));
                 activate(activation, bias.iter().fold(y, |y, bias| y + bias.clone()))
             }
-            Storage::Trainable((weight, bias), packed) => {
+            Storage::Trainable(Learners { weight, bias, .. }, packed) => {
                 let (patches, image, packed) =
                     (x.patches(self.taps), HostMatrix::of(&x.values), packed.clone());
                 let y = patches.convolve(cpu, image.values(), &packed.forward, activation);
                 let y = HostMatrix::from_buffer(y, packed.forward.outputs());
                 let (rectified, is_tracked) = (self.rectified.then(|| y.clone()), x.values.is_tracked());
-                record([Some(&x.values), Some(weight), bias.as_ref()], y, move |gradient| {
+                record([Some(&x.values), weight.as_ref(), bias.as_ref()], y, move |gradient| {
                     let (of_image, [of_weight, of_bias]) = patches.backward(
                         cpu,
                         packed.forward.precision(),

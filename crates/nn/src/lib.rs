@@ -10,6 +10,7 @@
 
 #![allow(clippy::large_enum_variant, reason = "layers are few and stay put")]
 
+mod adapter;
 mod arrange;
 mod attention;
 mod batch_norm;
@@ -32,11 +33,13 @@ mod recurrent_attention;
 mod recurrent_decoder;
 mod subsampling;
 mod tape;
+mod transducer_loss;
 mod transformer;
 mod weights;
 mod whole_attention;
 mod window;
 
+pub use adapter::is_adapter;
 pub use arrange::{pick_rows, starts, thin_out};
 pub use attention::{AttentionWeights, SelfAttention};
 pub use batch_norm::BatchNorm;
@@ -60,6 +63,9 @@ pub use positions::{PositionWeights, with_sinusoids};
 pub use recurrent_attention::{AttentionKind, AttentionShape, AttentionState, Frames, RecurrentAttention};
 pub use recurrent_decoder::{RecurrentDecoder, RecurrentState};
 pub use subsampling::DepthwiseSubsampling;
+pub use transducer_loss::{TdtJoint, tdt_loss};
 pub use transformer::{FeedForward, TransformerBlock};
-pub use weights::{Error, Form, Gradients, Init, Loader, Parameter, Parameters, Weights};
+pub use weights::{
+    Error, Form, Gradients, Init, Loader, Parameter, Parameters, Plan, Pretrained, Role, Weights,
+};
 pub use window::{Conv1d, FittedConv1d, NormalizedConv1d};

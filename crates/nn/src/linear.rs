@@ -1,10 +1,11 @@
 //! The linear layer, with the steps that are fused around it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use burn::prelude::*;
-use otolith_kernels::{self as kernels, Activation, Cpu, Mask, PackedMatrix, Precision};
+use otolith_kernels::{self as kernels, Activation, Cpu, Mask, PackedMatrix, Precision, SelfAttention};
 
+use crate::adapter::Adapter;
 use crate::arrange::transpose_rows;
 use crate::dropout::{Slopes, pointwise};
 use crate::host::{HostMatrix, from_buffer};
@@ -20,23 +21,51 @@ pub struct Linear(pub(crate) Storage);
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
     Composed(Affine),
-    Trainable(Affine, Arc<BothWays>),
+    Trainable(Learners, Arc<BothWays>),
     Fused(PackedMatrix),
+}
+
+/// The tensors of a layer that training changes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Learners {
+    pub weight: Option<Tensor<2>>,
+    pub bias: Option<Tensor<2>>,
+    /// In place of the other two.
+    adapter: Option<Adapter>,
 }
 
 /// Weights packed for the forward pass, and on demand for the backward one.
 #[derive(Debug)]
 pub(crate) struct BothWays {
     pub forward: PackedMatrix,
-    values: HostMatrix,
-    backward: OnceLock<PackedMatrix>,
+    backward: LazyLock<PackedMatrix, Box<dyn FnOnce() -> PackedMatrix + Send>>,
 }
 
 impl BothWays {
+    fn new(forward: PackedMatrix, backward: impl FnOnce() -> PackedMatrix + Send + 'static) -> Arc<Self> {
+        Arc::new(Self { forward, backward: LazyLock::new(Box::new(backward)) })
+    }
+
+    /// For weights that stay as they are, which are packed only once for all passes.
+    fn frozen(
+        weights: &Weights,
+        [forward, backward]: [Precision; 2],
+        [outputs, inputs]: [usize; 2],
+        compute: impl FnOnce() -> Result<Affine, Error>,
+    ) -> Result<Arc<Self>, Error> {
+        let (mut compute, mut known) = (Some(compute), None);
+        let mut affine = || -> Result<Affine, Error> {
+            known = compute.take().map(|compute| compute()).transpose()?.or(known.take());
+            Ok(known.clone().expect("computed by now"))
+        };
+        let forward = weights.packed(forward, [outputs, inputs], || Ok(pack(forward, affine()?)))?;
+        let turned = || Ok(pack(backward, (affine()?.0.transpose(), None)));
+        let backward = weights.at("transposed").packed(backward, [inputs, outputs], turned)?;
+        Ok(Self::new(forward, || backward))
+    }
+
     pub fn backward(&self) -> &PackedMatrix {
-        let pack =
-            || PackedMatrix::from_transposed(Cpu::current(), self.forward.precision(), self.values.view());
-        self.backward.get_or_init(pack)
+        &self.backward
     }
 }
 
@@ -73,12 +102,14 @@ impl<'a> Fusion<'a> {
 impl Linear {
     /// Reads `weight`, `[outputs, inputs]`, and `bias` if there is one.
     pub fn load(weights: Weights, inputs: usize, outputs: usize) -> Result<Self, Error> {
-        Self::derive(&weights, [outputs, inputs], || weights.affine(&[outputs, inputs]))
+        let adapter = Adapter::load(std::slice::from_ref(&weights), inputs, outputs)?;
+        Self::adapted(&weights, [outputs, inputs], adapter, || weights.affine(&[outputs, inputs]))
     }
 
     /// One layer that gives the outputs of several, side by side.
     pub fn load_stacked(parts: &[Weights], inputs: usize, outputs_each: usize) -> Result<Self, Error> {
-        Self::derive(&parts[0].at("stacked"), [parts.len() * outputs_each, inputs], || {
+        let adapter = Adapter::load(parts, inputs, outputs_each)?;
+        Self::adapted(&parts[0].at("stacked"), [parts.len() * outputs_each, inputs], adapter, || {
             let parts = parts.iter().map(|part| part.affine(&[outputs_each, inputs]));
             let (weights, biases): (Vec<_>, Vec<_>) = parts.collect::<Result<_, _>>()?;
             let zeros = Tensor::zeros([1, outputs_each], &weights[0].device());
@@ -103,16 +134,36 @@ impl Linear {
         shape: [usize; 2],
         compute: impl FnOnce() -> Result<Affine, Error>,
     ) -> Result<Self, Error> {
-        Ok(Self(match *weights.form() {
-            Form::Composed(_) => Storage::Composed(compute()?),
-            Form::Trainable(precision) => {
-                let affine = compute()?;
-                let (values, backward) = (HostMatrix::of(&affine.0), OnceLock::new());
-                let forward = pack(precision, (values.clone().into_tensor(), affine.1.clone()));
-                Storage::Trainable(affine, Arc::new(BothWays { forward, values, backward }))
+        Self::adapted(weights, shape, None, compute)
+    }
+
+    fn adapted(
+        weights: &Weights,
+        shape: [usize; 2],
+        adapter: Option<Adapter>,
+        compute: impl FnOnce() -> Result<Affine, Error>,
+    ) -> Result<Self, Error> {
+        let fold =
+            |(weight, bias): Affine| (adapter.iter().fold(weight, |sum, own| own.fold_into(sum)), bias);
+        Ok(Self(match (weights.form(), weights.frozen_precisions()) {
+            (Form::Composed(_), _) => Storage::Composed(fold(compute()?)),
+            (&Form::Trainable(precision), None) => {
+                let (weight, bias) = compute()?;
+                let values = HostMatrix::of(&weight);
+                let forward = pack(precision, (values.clone().into_tensor(), bias.clone()));
+                let backward =
+                    move || PackedMatrix::from_transposed(Cpu::current(), precision, values.view());
+                Storage::Trainable(
+                    Learners { weight: Some(weight), bias, adapter },
+                    BothWays::new(forward, backward),
+                )
             }
-            Form::Fused(precision) => {
-                Storage::Fused(weights.packed(precision, shape, || Ok(pack(precision, compute()?)))?)
+            (Form::Trainable(_), Some(precisions)) => Storage::Trainable(
+                Learners { adapter, ..Learners::default() },
+                BothWays::frozen(weights, precisions, shape, compute)?,
+            ),
+            (&Form::Fused(precision), _) => {
+                Storage::Fused(weights.packed(precision, shape, || Ok(pack(precision, fold(compute()?))))?)
             }
         }))
     }
@@ -151,8 +202,8 @@ impl Linear {
                     residual,
                 )
             }
-            Storage::Trainable(affine, packed) => {
-                trainable(affine, packed, normalize(x), activation, dropout, residual)
+            Storage::Trainable(learners, packed) => {
+                trainable(learners, packed, normalize(x), activation, dropout, residual)
             }
             Storage::Fused(weights) => {
                 let (x, norm) = match norm.and_then(LayerNorm::kernel) {
@@ -177,7 +228,7 @@ pub(crate) fn pack(precision: Precision, (weight, bias): Affine) -> PackedMatrix
 }
 
 fn trainable(
-    (weight, bias): &Affine,
+    Learners { weight, bias, adapter }: &Learners,
     packed: &Arc<BothWays>,
     x: Tensor<2>,
     activation: Activation,
@@ -185,19 +236,46 @@ fn trainable(
     residual: Option<(Tensor<2>, f32)>,
 ) -> Tensor<2> {
     let (cpu, input, packed) = (Cpu::current(), HostMatrix::of(&x), Arc::clone(packed));
-    let mut y = HostMatrix::from_buffer(packed.forward.apply(cpu, input.view()), packed.forward.outputs());
+    let (down, up) = adapter.as_ref().map(|Adapter { down, up }| (down, up)).unzip();
+    let factors = down.zip(up).map(|(down, up)| [down, up].map(HostMatrix::of));
+    let (mut y, narrow) = product(&packed.forward, &input, factors.as_ref().map(<[_; 2]>::each_ref));
     let slopes = Slopes::apply(&mut y, activation, dropout, residual.as_ref());
-    let inputs = [Some(&x), Some(weight), bias.as_ref(), residual.as_ref().map(|(residual, _)| residual)];
-    let [of_x, of_weight, of_bias, _] = inputs.map(|input| input.is_some_and(Tensor::is_tracked));
+    let residual = residual.as_ref().map(|(residual, _)| residual);
+    let inputs = [Some(&x), weight.as_ref(), bias.as_ref(), down, up, residual];
+    let [of_x, of_weight, of_bias, of_factors, ..] =
+        inputs.map(|input| input.is_some_and(Tensor::is_tracked));
+    // A frozen layer has no use for its input, which can so be freed.
+    let input = (of_weight || of_factors).then_some(input);
     record(inputs, y, move |gradient| {
         let inner = slopes.as_ref().map_or_else(|| gradient.clone(), |slopes| slopes.times(&gradient));
-        let sums =
-            || kernels::transposed_product(cpu, packed.forward.precision(), inner.view(), input.view());
+        let swapped = factors.as_ref().map(|[down, up]| [up, down]);
+        let (of_input, of_narrow) =
+            (of_x || of_factors).then(|| product(packed.backward(), &inner, swapped)).unzip();
+        let precision = SelfAttention::product_precision(cpu, packed.forward.precision());
+        let precision = if of_weight { packed.forward.precision() } else { precision };
+        let sums = |left: Option<&HostMatrix>, right: Option<&HostMatrix>| {
+            right?.alike(kernels::transposed_product(cpu, precision, left?.view(), right?.view()))
+        };
         [
-            of_x.then(|| packed.backward().apply(cpu, inner.view())).and_then(|found| input.alike(found)),
-            of_weight.then(sums).and_then(|found| input.alike(found)),
+            of_input,
+            sums(of_weight.then_some(&inner), input.as_ref()),
             of_bias.then(|| kernels::column_sums(cpu, inner.view())).and_then(|found| inner.alike(found)),
+            sums(of_narrow.flatten().as_ref(), input.as_ref()),
+            sums(narrow.as_ref(), Some(&inner)),
             Some(gradient),
         ]
     })
+}
+
+/// `x · weightsᵀ` with any adapter's share, and what the adapter's first factor makes of `x`.
+fn product(
+    weights: &PackedMatrix,
+    x: &HostMatrix,
+    factors: Option<[&HostMatrix; 2]>,
+) -> (HostMatrix, Option<HostMatrix>) {
+    let Some(factors) = factors.map(|factors| factors.map(HostMatrix::view)) else {
+        return (HostMatrix::from_buffer(weights.apply(Cpu::current(), x.view()), weights.outputs()), None);
+    };
+    let [y, narrow] = weights.apply_adapted(Cpu::current(), x.view(), factors);
+    (HostMatrix::from_buffer(y, weights.outputs()), Some(HostMatrix::from_buffer(narrow, factors[0].rows())))
 }

@@ -6,7 +6,7 @@ use otolith_kernels::{Cpu, LstmTrace, Recurrence, transposed_product};
 
 use crate::arrange::{pick_rows, transpose_rows};
 use crate::host::{HostMatrix, from_buffer};
-use crate::linear::Storage;
+use crate::linear::{Learners, Storage};
 use crate::tape::record;
 use crate::weights::{Affine, Init};
 use crate::{Error, Linear, Weights};
@@ -179,11 +179,12 @@ fn recur(gates: Tensor<2>, hidden: &Linear, order: Recurrence) -> Tensor<2> {
             }
             pick_rows(Tensor::cat(outputs, 0), places)
         }
-        Storage::Trainable((weight, _), packed) => {
+        Storage::Trainable(Learners { weight, .. }, packed) => {
+            let learns = weight.is_some();
             let (trace, packed) =
                 (order.forward(cpu, HostMatrix::of(&gates).view(), &packed.forward), packed.clone());
             record(
-                [Some(&gates), Some(weight)],
+                [Some(&gates), weight.as_ref()],
                 HostMatrix::from_values(trace.hidden.to_vec(), width),
                 move |gradient| {
                     let [of_gates, before] = order.backward(cpu, &trace, packed.backward(), gradient.view());
@@ -191,9 +192,10 @@ fn recur(gates: Tensor<2>, hidden: &Linear, order: Recurrence) -> Tensor<2> {
                         HostMatrix::from_buffer(of_gates, 4 * width),
                         HostMatrix::from_buffer(before, width),
                     );
-                    let of_weight =
-                        transposed_product(cpu, packed.forward.precision(), of_gates.view(), before.view());
-                    [Some(of_gates), before.alike(of_weight)]
+                    let of_weight = learns.then(|| {
+                        transposed_product(cpu, packed.forward.precision(), of_gates.view(), before.view())
+                    });
+                    [Some(of_gates), of_weight.and_then(|found| before.alike(found))]
                 },
             )
         }

@@ -55,7 +55,8 @@ impl Positions {
             (weights, [heads, width / heads]);
         let bias =
             |bias: Weights| Ok(bias.parameter(&by_head, Init::for_inputs(by_head[1]))?.reshape([1, width]));
-        let linear = Linear::load(projection.without_biases(), width, width)?;
+        let (projection, square) = (projection.without_biases(), [width, width]);
+        let linear = Linear::derive(&projection, square, || projection.affine(&square))?;
         Ok(Self::Projected { linear, biases: [bias(u)?, bias(v)?], shift })
     }
 

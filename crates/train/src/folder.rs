@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::task::Files;
 use crate::{Epoch, Error, Job, Recipe};
 
 const RUN: &str = "run.json";
@@ -121,18 +120,26 @@ impl Folder {
 
     /// Replaces a file in one step, once its contents are safely on the disk.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        let (draft, path) = (self.path(DRAFT), self.path(name));
-        let write = || {
-            fs::create_dir_all(path.parent().expect("the folder"))?;
-            let mut file = File::create(&draft)?;
-            file.write_all(bytes)?;
-            file.sync_all()?;
-            fs::rename(&draft, &path)
-        };
-        write().map_err(Error::io(&path))
+        self.write_with(name, |draft| Ok(fs::write(draft, bytes)))
     }
 
-    pub fn write_all(&self, files: &Files) -> Result<(), Error> {
+    /// [`Self::write`], for contents that `fill` writes to a path. Its inner error is that of writing.
+    pub fn write_with(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&Path) -> Result<io::Result<()>, Error>,
+    ) -> Result<(), Error> {
+        let (draft, path) = (self.path(DRAFT), self.path(name));
+        let written = fill(&draft)?.and_then(|()| {
+            File::options().append(true).open(&draft)?.sync_all()?;
+            fs::create_dir_all(path.parent().expect("the folder"))?;
+            fs::rename(&draft, &path)
+        });
+        written.map_err(Error::io(&path))
+    }
+
+    /// Takes the files' names and contents, in the order in which they are to be written.
+    pub fn write_all(&self, files: &[(&str, Vec<u8>)]) -> Result<(), Error> {
         files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
     }
 

@@ -15,13 +15,16 @@
 mod batches;
 mod checkpoint;
 mod error;
+mod finetune;
 mod folder;
 mod hybrid;
 mod job;
 mod language;
+mod noise;
 mod optimizer;
 pub mod recipe;
 mod report;
+mod selection;
 mod step;
 mod task;
 #[cfg(test)]
@@ -48,6 +51,16 @@ pub fn train(job: &Job, on_event: &(dyn Fn(Event) + Sync)) -> Result<Outcome, Er
             let (task, parameters) = hybrid::HybridTask::new(job, recipe, on_event)?;
             trainer::run(
                 &job.with(Objective::Hybrid(task.recipe().clone())),
+                &task,
+                parameters,
+                started,
+                on_event,
+            )
+        }
+        Objective::Finetune(recipe) => {
+            let (task, parameters) = finetune::FinetuneTask::new(job, recipe, on_event)?;
+            trainer::run(
+                &job.with(Objective::Finetune(task.recipe().clone())),
                 &task,
                 parameters,
                 started,

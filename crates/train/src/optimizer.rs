@@ -9,6 +9,7 @@ use otolith_nn::{Cpu, Gradients, HostMatrix, Parameter, Parameters};
 use rayon::prelude::*;
 
 use crate::recipe::{self, Decay};
+use crate::task::Pace;
 
 /// The share of a running statistic that each step replaces: PyTorch's.
 const STATISTIC_MOMENTUM: f32 = 0.1;
@@ -58,6 +59,7 @@ pub(crate) struct Moments {
 /// One update of the weights.
 pub(crate) struct Update<'a> {
     pub settings: &'a recipe::Optimizer,
+    pub pace: &'a (dyn Fn(&str) -> Pace + Sync),
     /// Counted from one.
     pub number: u64,
     pub rate: f64,
@@ -88,19 +90,22 @@ impl Update<'_> {
             // Gains and biases do not decay.
             let decay = if weights.shape().len() > 1 { weight_decay } else { 0.0 };
             let own_peak = front_end_rate.filter(|_| ArrayNetwork::owns(name));
-            let step = AdamStep {
-                number: self.number,
-                rate: own_peak.map_or(self.rate, |own| self.rate * own / peak) as f32,
-                betas,
-                decay,
-                scale: self.scale as f32,
-            };
-            step.apply(
-                Cpu::current(),
-                gradient.values(),
-                weights.values_mut(),
-                [mean.values_mut(), square.values_mut()],
-            );
+            let rate = own_peak.map_or(self.rate, |own| self.rate * own / peak);
+            let (Pace { share, except_rows }, rows, count) =
+                ((self.pace)(name), weights.shape()[0], weights.values().len());
+            let [start, end] = [except_rows.start, except_rows.end].map(|row| row.min(rows) * (count / rows));
+            for (run, share) in [(0..start, share), (start..end, 1.0), (end..count, share)] {
+                let step = AdamStep {
+                    number: self.number,
+                    rate: (rate * share) as f32,
+                    betas,
+                    decay,
+                    scale: self.scale as f32,
+                };
+                let [weights, mean, square] =
+                    [&mut *weights, mean, square].map(|own| &mut own.values_mut()[run.clone()]);
+                step.apply(Cpu::current(), &gradient.values()[run], weights, [mean, square]);
+            }
         });
     }
 }

@@ -7,7 +7,8 @@ use std::time::Instant;
 use burn::prelude::*;
 use otolith_nn::{Form, Linear, Parameters, Precision, Weights, from_rows};
 
-use crate::task::{Files, Finished, Tally, Task, Validation};
+use crate::folder::Folder;
+use crate::task::{Finished, Tally, Task, Validation};
 use crate::{Epoch, Error, Event, Job, Recipe, trainer};
 
 /// Each point is `[x, y]`. One with no `x` cannot be read.
@@ -61,12 +62,12 @@ impl Task for Line {
         Ok(Validation { loss, error: loss, more: Default::default() })
     }
 
-    fn files(&self, parameters: &Parameters) -> Files {
-        vec![("line", parameters.to_bytes(None))]
+    fn save(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
+        folder.write("line", &parameters.to_bytes(None))
     }
 
-    fn finish(&self, parameters: &Parameters, _: &Form) -> Result<Finished, Error> {
-        Ok(Finished { files: self.files(parameters), verdict: String::new(), sections: Vec::new() })
+    fn finish(&self, parameters: &Parameters, _: &Form, folder: &Folder) -> Result<Finished, Error> {
+        self.save(parameters, folder).map(|()| Finished { verdict: String::new(), sections: Vec::new() })
     }
 }
 

@@ -53,10 +53,24 @@ impl<'a> Product<'a> {
     /// # Safety
     /// `out` must have its shape and not be otherwise in use; and be initialised, to be added to.
     pub unsafe fn write_all(self, out: Output) {
+        // SAFETY: the caller vouches for the output.
+        unsafe { self.write_all_then(None, out) }
+    }
+
+    /// [`Self::write_all`], where a `second` product of the same shape follows while each block is in cache.
+    ///
+    /// # Safety
+    /// As for [`Self::write_all`].
+    pub unsafe fn write_all_then(self, second: Option<Self>, out: Output) {
         let (rows, outputs, words) = (self.left.affine.len(), self.right.outputs(), self.right.words());
+        let write = |rows: Range<usize>, columns: Range<usize>| {
+            for product in [self].into_iter().chain(second) {
+                // SAFETY: the blocks lie inside the output and do not overlap.
+                unsafe { product.write(rows.clone(), columns.clone(), out.at(rows.start, columns.start)) }
+            }
+        };
         if rows * outputs * words < 2 * TASK_WORK {
-            // SAFETY: the caller vouches for the output.
-            return unsafe { self.write(0..rows, 0..outputs, out) };
+            return write(0..rows, 0..outputs);
         }
         let columns = tile_columns(0..outputs);
         let row_blocks = rows
@@ -67,11 +81,8 @@ impl<'a> Product<'a> {
             .flat_map(|rows| columns.clone().map(move |columns| (rows.clone(), columns)))
             .collect();
         let work = block_rows * TILE_COLUMNS * words;
-        blocks.into_par_iter().with_min_len(TASK_WORK.div_ceil(work)).for_each(|(rows, columns)| {
-            let out = out.at(rows.start, columns.start);
-            // SAFETY: the blocks lie inside the output and do not overlap.
-            unsafe { self.write(rows, columns, out) }
-        });
+        let blocks = blocks.into_par_iter().with_min_len(TASK_WORK.div_ceil(work));
+        blocks.for_each(|(rows, columns)| write(rows, columns));
     }
 
     /// Writes a rectangle to `out`, as rows that start `stride` apart.

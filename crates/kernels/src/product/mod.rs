@@ -26,7 +26,7 @@ pub(crate) use self::tile::prefetch;
 pub use self::transposed::transposed_product;
 pub(crate) use self::transposed::{DEPTH, add_transposed_product};
 use crate::matrix::{Output, Rows};
-use crate::{Activation, Buffer, Cpu, LayerNorm, Matrix};
+use crate::{Activation, Buffer, Cpu, LayerNorm, Matrix, SelfAttention};
 
 /// The number format of matrix products. Everything between products is f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,5 +119,24 @@ impl PackedMatrix {
     /// `x · weightsᵀ + bias`
     pub fn apply(&self, cpu: Cpu, x: Matrix) -> Buffer {
         Linear { norm: None, weights: self, activation: Activation::Identity }.apply(cpu, x)
+    }
+
+    /// [`Self::apply`] plus `(x · downᵀ) · up`, and that `x · downᵀ`. The two are `[rank, inputs]` and
+    /// `[rank, outputs]`. Swapped, beside the transposed weights, they give the gradient of `x`.
+    pub fn apply_adapted(&self, cpu: Cpu, x: Matrix, [down, up]: [Matrix; 2]) -> [Buffer; 2] {
+        assert_eq!([down.rows(), self.outputs()], [up.rows(), up.columns()]);
+        let (rows, rank, left) = (x.rows(), down.rows(), PackedRows::pack_all(cpu, &x, self, None));
+        let down = Self::new(cpu, self.precision(), down, None);
+        let up = Self::from_transposed(cpu, SelfAttention::product_precision(cpu, self.precision()), up);
+        let product = |right| Product::new(cpu, &left, right, Finish::default());
+        // SAFETY: the product has this shape, and writes every value.
+        let narrow = unsafe { Buffer::filled(rows, rank, |out| product(&down).write_all(out)) };
+        let packed = PackedRows::pack_all(cpu, &Matrix::new(&narrow, rank), &up, None);
+        let update = Product::new(cpu, &packed, &up, Finish { add: Some(1.0), ..Finish::default() });
+        // SAFETY: both have this shape, and the first writes every value before the second adds to it.
+        let sum = unsafe {
+            Buffer::filled(rows, self.outputs(), |out| product(self).write_all_then(Some(update), out))
+        };
+        [sum, narrow]
     }
 }

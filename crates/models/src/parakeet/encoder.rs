@@ -3,9 +3,8 @@
 use burn::prelude::*;
 use otolith_nn::{
     Activation, AttentionWeights, ConformerBlock, ConvolutionModule, DepthwiseSubsampling, Error,
-    FeedForward, LayerNorm, Linear, PositionWeights, SelfAttention, Shift, Weights,
+    FeedForward, LayerNorm, Linear, PositionWeights, SelfAttention, Shift, Weights, from_rows,
 };
-use rayon::prelude::*;
 
 use super::config::EncoderConfig;
 
@@ -26,7 +25,6 @@ impl Encoder {
         let layer = |index| weights.at("subsampling.layers").at(index);
         let separable = (1..factor.ilog2()).map(|stage| (layer(3 * stage - 1), Some(layer(3 * stage))));
         let stages: Vec<_> = [(layer(0), None)].into_iter().chain(separable).collect();
-        let blocks = (0..config.num_hidden_layers).into_par_iter();
         Ok(Self {
             subsampling: DepthwiseSubsampling::load(&stages, channels)?,
             projection: Linear::load(
@@ -35,15 +33,21 @@ impl Encoder {
                 width,
             )?,
             input_scale: config.scale_input.then(|| (width as f32).sqrt()),
-            blocks: blocks
-                .map(|i| load_block(weights.at("layers").at(i), config, max_frames))
-                .collect::<Result<_, _>>()?,
+            blocks: weights
+                .at("layers")
+                .layers(config.num_hidden_layers, |block| load_block(block, config, max_frames))?,
         })
     }
 
     /// How many frames of features become one.
     pub fn factor(&self) -> usize {
         self.subsampling.factor()
+    }
+
+    /// [`Self::forward`] for the features of each clip.
+    pub fn forward_clips(&self, clips: &[Vec<f32>], bins: usize, device: &Device) -> (Tensor<2>, Vec<usize>) {
+        let lengths: Vec<_> = clips.iter().map(|features| features.len() / bins).collect();
+        self.forward(from_rows(clips.iter().map(Vec::as_slice), bins, device), &lengths)
     }
 
     /// `[frames, bins]` to `[frames', width]`, with the new lengths.

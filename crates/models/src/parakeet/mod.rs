@@ -5,11 +5,14 @@ mod config;
 mod encoder;
 mod guesses;
 mod tdt;
+pub(crate) mod tuning;
 mod voices;
+
+use std::path::Path;
 
 use burn::prelude::*;
 use otolith_audio::features::{LogMel, MelConfig, normalize};
-use otolith_nn::{HostMatrix, Linear, Loader, from_rows};
+use otolith_nn::{HostMatrix, Linear, Loader, Weights};
 use otolith_text::vocabulary::{Token, Vocabulary};
 use rayon::prelude::*;
 
@@ -21,6 +24,7 @@ use crate::batch::Encoded;
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile};
 use crate::memo::Memo;
+use crate::tuning::hub;
 use crate::{Heard, Recognizer, Task, ctc};
 
 /// The longest utterances that the models were trained on.
@@ -44,7 +48,7 @@ pub struct Parakeet {
     projection: Linear,
     head: Head,
     vocabulary: Vocabulary,
-    languages: Option<&'static [&'static str]>,
+    languages: Option<Vec<String>>,
     memo: Option<Memo>,
     device: Device,
 }
@@ -58,29 +62,21 @@ impl Parakeet {
     /// Loads a model that transformers saved.
     pub fn load(loader: Loader) -> Result<Self, Error> {
         let config = Config::read(loader.folder, folder::CONFIG)?;
-        let (sizes, tokens) = (&config.encoder_config, config.vocab_size);
-        let mel = config::read_features(loader.folder, sizes.num_mel_bins)?;
-        let vocabulary = folder::read(loader.folder, folder::TOKENIZER, |json| {
-            Vocabulary::from_tokenizer_json(json, tokens)
-        })?;
-        let max_frames = max_frames(mel, sizes);
-        let (encoder, projection, head) = loader.load(&format!("{config:?} {max_frames}"), |weights| {
-            let (name, outputs, head) = match &config.head {
-                HeadConfig::Ctc { blank } => ("ctc_head", tokens, Head::Ctc { blank: *blank }),
-                HeadConfig::Tdt(tdt) => {
-                    let decoder = Box::new(TdtDecoder::load(&weights, tdt, tokens)?);
-                    ("encoder_projector", tdt.decoder_hidden_size, Head::Tdt(decoder))
-                }
-            };
-            let projection = Linear::load(weights.at(name), sizes.hidden_size, outputs)?;
-            Ok((Encoder::load(weights.at("encoder"), sizes, max_frames)?, projection, head))
-        })?;
-        // No file states the languages, but the released models' vocabularies tell them apart.
-        let languages = match tokens {
-            8193 => Some(&PARAKEET_LANGUAGES[..]),
-            1025 if vocabulary.spelling().is_ascii() => Some(&["en"][..]),
-            _ => None,
-        };
+        Self::new(loader.folder, &config, loader.form.device(), |mel| {
+            let settings = format!("{config:?} {}", max_frames(mel, &config.encoder_config));
+            loader.load(&settings, |weights| load_layers(&weights, &config, mel))
+        })
+    }
+
+    fn new(
+        folder: &Path,
+        config: &Config,
+        device: Device,
+        layers: impl FnOnce(MelConfig) -> Result<(Encoder, Linear, Head), otolith_nn::Error>,
+    ) -> Result<Self, Error> {
+        let mel = config::read_features(folder, config.encoder_config.num_mel_bins)?;
+        let vocabulary = read_vocabulary(folder, config)?;
+        let (languages, (encoder, projection, head)) = (languages(folder, &vocabulary)?, layers(mel)?);
         Ok(Self {
             mel: LogMel::new(mel),
             encoder,
@@ -89,7 +85,7 @@ impl Parakeet {
             vocabulary,
             languages,
             memo: None,
-            device: loader.form.device(),
+            device,
         })
     }
 
@@ -105,21 +101,17 @@ impl Parakeet {
     /// The encoder's output for clips, one after another, after the head's first linear layer:
     /// `[frames, outputs]`. Each clip must be from one hop to 40 s long.
     pub fn encode(&self, clips: &[&[f32]]) -> HostMatrix {
-        let bins = self.mel.config().bins;
-        let features = clips.par_iter().map(|clip| {
-            let mut features = self.mel.compute(clip);
-            normalize(&mut features, bins);
-            features
-        });
-        let features: Vec<_> = features.collect();
-        let lengths: Vec<_> = features.iter().map(|features| features.len() / bins).collect();
-        let (encoded, _) =
-            self.encoder.forward(from_rows(features.iter().map(Vec::as_slice), bins, &self.device), &lengths);
+        let features: Vec<_> = clips.par_iter().map(|clip| features(&self.mel, clip)).collect();
+        let (encoded, _) = self.encoder.forward_clips(&features, self.mel.config().bins, &self.device);
         HostMatrix::new(self.projection.forward(encoded))
     }
 
     fn encode_all(&self, clips: &[&[f32]], memo: Option<&Memo>) -> Encoded {
         Encoded::recalling(memo, clips, |clip| self.frames(clip), |batch| self.encode(batch))
+    }
+
+    fn languages(&self) -> Option<Vec<&str>> {
+        Some(self.languages.as_ref()?.iter().map(String::as_str).collect())
     }
 
     fn profile(&self) -> Profile {
@@ -166,6 +158,54 @@ impl Parakeet {
     }
 }
 
+fn read_vocabulary(folder: &Path, config: &Config) -> Result<Vocabulary, Error> {
+    folder::read(folder, folder::TOKENIZER, |json| Vocabulary::from_tokenizer_json(json, config.vocab_size))
+}
+
+/// No file of the originals states them, but their vocabularies tell them apart.
+fn languages(folder: &Path, vocabulary: &Vocabulary) -> Result<Option<Vec<String>>, Error> {
+    let guess = match vocabulary.pieces().len() {
+        8193 => Some(&PARAKEET_LANGUAGES[..]),
+        1025 if vocabulary.spelling().is_ascii() => Some(&["en"][..]),
+        _ => None,
+    };
+    hub::languages(folder, guess)
+}
+
+fn load_layers(
+    weights: &Weights,
+    config: &Config,
+    mel: MelConfig,
+) -> Result<(Encoder, Linear, Head), otolith_nn::Error> {
+    let head = match &config.head {
+        HeadConfig::Ctc { blank } => Head::Ctc { blank: *blank },
+        HeadConfig::Tdt(tdt) => Head::Tdt(Box::new(TdtDecoder::load(weights, tdt, config.vocab_size)?)),
+    };
+    load_encoder(weights, config, mel).map(|(encoder, projection)| (encoder, projection, head))
+}
+
+/// With the head's first linear layer.
+fn load_encoder(
+    weights: &Weights,
+    config: &Config,
+    mel: MelConfig,
+) -> Result<(Encoder, Linear), otolith_nn::Error> {
+    let (name, outputs) = match &config.head {
+        HeadConfig::Ctc { .. } => ("ctc_head", config.vocab_size),
+        HeadConfig::Tdt(tdt) => ("encoder_projector", tdt.decoder_hidden_size),
+    };
+    let sizes = &config.encoder_config;
+    let projection = Linear::load(weights.at(name), sizes.hidden_size, outputs)?;
+    Ok((Encoder::load(weights.at("encoder"), sizes, max_frames(mel, sizes))?, projection))
+}
+
+/// A clip's normalised `[frames, bins]`.
+fn features(mel: &LogMel, clip: &[f32]) -> Vec<f32> {
+    let mut features = mel.compute(clip);
+    normalize(&mut features, mel.config().bins);
+    features
+}
+
 /// The most frames of one clip, after subsampling.
 fn max_frames(mel: MelConfig, sizes: &EncoderConfig) -> usize {
     (MAX_SECONDS * mel.rate as usize / mel.hop).div_ceil(sizes.subsampling_factor)
@@ -181,12 +221,12 @@ impl Recognizer for Parakeet {
     }
 
     fn check(&self, task: &Task) -> Result<(), String> {
-        task.check_plain(self.languages, self.profile())
+        task.check_plain(self.languages().as_deref(), self.profile())
     }
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let (mut results, language) =
-            (self.hear(clips, task, self.memo.as_ref()), task.only_language(self.languages));
+            (self.hear(clips, task, self.memo.as_ref()), task.only_language(self.languages().as_deref()));
         if matches!(self.head, Head::Tdt(_)) {
             self.drop_guesses(&mut results, clips, task);
         }

@@ -2,6 +2,7 @@
 
 pub(super) mod aligning;
 mod beam;
+mod teacher;
 
 use burn::prelude::*;
 use burn::tensor::activation::relu;
@@ -11,29 +12,44 @@ use otolith_nn::{
 use otolith_search::transducer::{self, Point, Step, Transducer};
 use otolith_text::vocabulary::Token;
 
+pub(super) use self::teacher::Teacher;
 use super::config::TdtConfig;
 
 #[derive(Clone, Debug)]
-pub(super) struct TdtDecoder {
+pub(super) struct TdtDecoder<L = Lstm> {
     embedding: Embedding,
-    layers: Vec<Lstm>,
+    layers: Vec<L>,
     projection: Linear,
     /// To the tokens' logits, then the durations'.
     joint: Linear,
     config: TdtConfig,
 }
 
-impl TdtDecoder {
-    pub fn load(weights: &Weights, config: &TdtConfig, tokens: usize) -> Result<Self, Error> {
+impl<L> TdtDecoder<L> {
+    /// `lstm` loads each layer of the LSTM, by its number.
+    fn load_with(
+        weights: &Weights,
+        config: &TdtConfig,
+        tokens: usize,
+        lstm: impl Fn(Weights, usize) -> Result<L, Error>,
+    ) -> Result<Self, Error> {
         let (width, decoder) = (config.decoder_hidden_size, weights.at("decoder"));
-        let layers = (0..config.num_decoder_layers)
-            .map(|layer| Lstm::load(decoder.at("lstm"), &format!("_l{layer}"), width, width));
+        let layers = (0..config.num_decoder_layers).map(|layer| lstm(decoder.at("lstm"), layer));
         Ok(Self {
             embedding: Embedding::load(decoder.at("embedding"), tokens, width)?,
             layers: layers.collect::<Result<_, _>>()?,
             projection: Linear::load(decoder.at("decoder_projector"), width, width)?,
             joint: Linear::load(weights.at("joint.head"), width, tokens + config.durations.len())?,
             config: config.clone(),
+        })
+    }
+}
+
+impl TdtDecoder {
+    pub fn load(weights: &Weights, config: &TdtConfig, tokens: usize) -> Result<Self, Error> {
+        let width = config.decoder_hidden_size;
+        Self::load_with(weights, config, tokens, |lstm, layer| {
+            Lstm::load(lstm, &format!("_l{layer}"), width, width)
         })
     }
 

@@ -1,12 +1,12 @@
 //! Parakeet's first blocks as a speaker encoder.
 
 use burn::prelude::*;
-use otolith_audio::features::{LogMel, normalize};
-use otolith_nn::{HostMatrix, Loader, from_rows};
+use otolith_audio::features::LogMel;
+use otolith_nn::{HostMatrix, Loader};
 
 use super::config::{self, Config};
 use super::encoder::Encoder;
-use super::max_frames;
+use super::{features, max_frames};
 use crate::folder::{self, Checked, Error};
 use crate::speaker::{Embedding, SpeakerEncoder, at_standard_level, pool};
 
@@ -37,10 +37,7 @@ impl SpeakerEncoder for Voices {
 
     fn embed(&self, clip: &[f32]) -> Embedding {
         let (clip, bins) = (at_standard_level(clip), self.mel.config().bins);
-        let mut features = self.mel.compute(&clip);
-        normalize(&mut features, bins);
-        let (frames, _) =
-            self.encoder.forward(from_rows([&features[..]], bins, &self.device), &[features.len() / bins]);
+        let (frames, _) = self.encoder.forward_clips(&[features(&self.mel, &clip)], bins, &self.device);
         pool(&HostMatrix::new(frames), &clip, self.rate())
     }
 }

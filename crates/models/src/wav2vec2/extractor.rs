@@ -13,20 +13,26 @@ pub(super) struct Extractor {
     /// The first layer, if it is normalised over time.
     first: Option<NormalizedConv1d>,
     layers: Vec<(Conv1d, Option<LayerNorm>)>,
-    /// The samples that the whole stack sees for each frame.
     pub taps: Taps,
+}
+
+/// The samples that the whole stack sees for each frame.
+pub(super) fn taps(config: &Config) -> Taps {
+    let layers = config.conv_kernel.iter().zip(&config.conv_stride);
+    layers.fold(Taps { count: 1, stride: 1, padding: [0, 0] }, |all, (count, stride)| Taps {
+        count: all.count + (count - 1) * all.stride,
+        stride: all.stride * stride,
+        ..all
+    })
 }
 
 impl Extractor {
     pub fn load(weights: Weights, config: &Config) -> Result<Self, Error> {
-        let mut extractor =
-            Self { first: None, layers: Vec::new(), taps: Taps { count: 1, stride: 1, padding: [0, 0] } };
+        let mut extractor = Self { first: None, layers: Vec::new(), taps: taps(config) };
         for (index, outputs) in config.conv_dim.iter().copied().enumerate() {
             let (convolution, norm) = (weights.at(index).at("conv"), weights.at(index).at("layer_norm"));
             let taps =
                 Taps { count: config.conv_kernel[index], stride: config.conv_stride[index], padding: [0, 0] };
-            extractor.taps.count += (taps.count - 1) * extractor.taps.stride;
-            extractor.taps.stride *= taps.stride;
             let convolution = match (index, config.feat_extract_norm) {
                 (0, ExtractorNorm::Group) => {
                     extractor.first = Some(NormalizedConv1d::load(convolution, norm, outputs, taps)?);

@@ -3,7 +3,10 @@
 mod aligning;
 mod config;
 mod extractor;
+pub(crate) mod tuning;
 mod voices;
+
+use std::path::Path;
 
 use burn::prelude::*;
 use otolith_nn::{
@@ -11,7 +14,6 @@ use otolith_nn::{
     SelfAttention, Taps, TransformerBlock, Weights, from_rows,
 };
 use otolith_text::vocabulary::{Token, Vocabulary};
-use rayon::prelude::*;
 
 use self::config::Config;
 use self::extractor::Extractor;
@@ -20,8 +22,10 @@ use crate::batch::Encoded;
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile};
 use crate::memo::Memo;
+use crate::tuning::hub;
 use crate::{Heard, Recognizer, Task, ctc};
 
+const VOCABULARY: &str = "vocab.json";
 const PROFILE: Profile = Profile { beam: 64, max_beam: ctc::MAX_BEAM, lm_weight: 0.4, lists_repeats: false };
 
 /// A wav2vec2 model, with its vocabulary.
@@ -30,6 +34,7 @@ pub struct Wav2Vec2 {
     vocabulary: Vocabulary,
     input: config::Extractor,
     blank: u32,
+    languages: Option<Vec<String>>,
     memo: Option<Memo>,
     device: Device,
 }
@@ -50,15 +55,25 @@ impl Wav2Vec2 {
     /// Loads a model that transformers saved.
     pub fn load(loader: Loader) -> Result<Self, Error> {
         let config = Config::read(loader.folder, folder::CONFIG)?;
+        let network = || loader.load(&format!("{config:?}"), |weights| Network::load(weights, &config));
+        Self::new(loader.folder, &config, loader.form.device(), network)
+    }
+
+    fn new(
+        folder: &Path,
+        config: &Config,
+        device: Device,
+        network: impl FnOnce() -> Result<Network, otolith_nn::Error>,
+    ) -> Result<Self, Error> {
+        let vocabulary = read_vocabulary(folder, config)?;
         Ok(Self {
-            vocabulary: folder::read(loader.folder, "vocab.json", |json| {
-                Vocabulary::from_characters_json(json, config.vocab_size)
-            })?,
-            input: folder::read_extractor(loader.folder)?,
-            network: loader.load(&format!("{config:?}"), |weights| Network::load(weights, &config))?,
+            input: folder::read_extractor(folder)?,
+            languages: languages(folder, &vocabulary)?,
+            network: network()?,
+            vocabulary,
             blank: config.blank,
             memo: None,
-            device: loader.form.device(),
+            device,
         })
     }
 
@@ -74,14 +89,26 @@ impl Wav2Vec2 {
 
     /// The `[frames, tokens]` logits of clips, one after another. Each must be long enough for a frame.
     pub fn encode(&self, clips: &[&[f32]]) -> HostMatrix {
-        let waveforms = clips.iter().map(|clip| waveform(clip, &self.input, &self.device));
-        HostMatrix::new(self.network.forward(waveforms.collect()))
+        let extract =
+            |clip: &&[f32]| self.network.extractor.forward(waveform(clip, &self.input, &self.device));
+        HostMatrix::new(self.network.forward(clips.iter().map(extract)).0)
     }
 
-    /// No file states the languages, but the models trained on LibriSpeech share one vocabulary.
-    fn languages(&self) -> Option<&[&str]> {
-        self.vocabulary.spelling().starts_with(" ETAONIHSRDLUMWCFGYPBVK'XJQZ").then_some(&["en"])
+    fn languages(&self) -> Option<Vec<&str>> {
+        Some(self.languages.as_ref()?.iter().map(String::as_str).collect())
     }
+}
+
+fn read_vocabulary(folder: &Path, config: &Config) -> Result<Vocabulary, Error> {
+    folder::read(folder, VOCABULARY, |json| Vocabulary::from_characters_json(json, config.vocab_size))
+}
+
+/// No file of the originals states them, but the models trained on LibriSpeech share one vocabulary.
+fn languages(folder: &Path, vocabulary: &Vocabulary) -> Result<Option<Vec<String>>, Error> {
+    hub::languages(
+        folder,
+        vocabulary.spelling().starts_with(" ETAONIHSRDLUMWCFGYPBVK'XJQZ").then_some(&["en"]),
+    )
 }
 
 /// `[samples, 1]`, normalised if the model expects that.
@@ -101,8 +128,7 @@ impl Network {
         let (model, width, norm_first) =
             (weights.at("wav2vec2"), config.hidden_size, config.do_stable_layer_norm);
         let (encoder, channels) = (model.at("encoder"), config.conv_dim[config.conv_dim.len() - 1]);
-        let blocks = (0..config.num_hidden_layers).into_par_iter().map(|index| {
-            let block = encoder.at("layers").at(index);
+        let blocks = encoder.at("layers").layers(config.num_hidden_layers, |block| {
             let attention = AttentionWeights {
                 norm: block.at("layer_norm"),
                 inputs: ["q_proj", "k_proj", "v_proj"].map(|part| block.at("attention").at(part)),
@@ -129,16 +155,15 @@ impl Network {
             positions: Conv1d::load_weight_normed(encoder.at("pos_conv_embed.conv"), width, groups, taps)?,
             norm: LayerNorm::load(encoder.at("layer_norm"), width)?,
             norm_first,
-            blocks: blocks.collect::<Result<_, otolith_nn::Error>>()?,
+            blocks: blocks?,
             head: Linear::load(weights.at("lm_head").unquantised(), width, config.vocab_size)?,
         })
     }
 
-    /// Waveforms of `[samples, 1]` to `[frames, tokens]`.
-    fn forward(&self, waveforms: Vec<Tensor<2>>) -> Tensor<2> {
-        let embedded = waveforms.into_iter().map(|waveform| {
-            let x =
-                self.projection.fused(self.extractor.forward(waveform), Fusion::after(&self.extractor_norm));
+    /// What the extractor makes of each clip to `[frames, tokens]`, with the lengths.
+    fn forward(&self, features: impl Iterator<Item = Tensor<2>>) -> (Tensor<2>, Vec<usize>) {
+        let embedded = features.map(|frames| {
+            let x = self.projection.fused(frames, Fusion::after(&self.extractor_norm));
             self.positions.forward(x.clone(), Activation::Gelu) + x
         });
         let embedded: Vec<_> = embedded.collect();
@@ -146,7 +171,8 @@ impl Network {
         let x = Tensor::cat(embedded, 0);
         let x = if self.norm_first { x } else { self.norm.forward(x) };
         let x = self.blocks.iter().fold(x, |x, block| block.forward(x, &lengths));
-        self.head.fused(x, Fusion { norm: self.norm_first.then_some(&self.norm), ..Fusion::default() })
+        let norm = self.norm_first.then_some(&self.norm);
+        (self.head.fused(x, Fusion { norm, ..Fusion::default() }), lengths)
     }
 }
 
@@ -160,12 +186,12 @@ impl Recognizer for Wav2Vec2 {
     }
 
     fn check(&self, task: &Task) -> Result<(), String> {
-        task.check_plain(self.languages(), PROFILE)
+        task.check_plain(self.languages().as_deref(), PROFILE)
     }
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         let frame_seconds = self.network.extractor.taps.stride as f64 / f64::from(self.rate());
-        let language = task.only_language(self.languages());
+        let language = task.only_language(self.languages().as_deref());
         let guide = Guide::new(task, PROFILE, &self.vocabulary, frame_seconds);
         let heard =
             ctc::hear(&self.logits(clips), self.blank, task.needs_beam().then(|| PROFILE.beam(task)), guide);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::folder::{self, Checked, Error, MAX_WIDTH, require, require_sizes};
+use crate::tuning::hub::GENERATION;
 
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Config {
@@ -115,7 +116,6 @@ struct AddedToken<'a> {
 
 impl Controls {
     pub fn read(folder: &Path, config: &Config) -> Result<Self, Error> {
-        const GENERATION: &str = "generation_config.json";
         let generation = if folder.join(GENERATION).exists() {
             folder::read_json(folder, GENERATION)?
         } else {
@@ -125,6 +125,12 @@ impl Controls {
             let tokenizer: Tokenizer = serde_json::from_slice(json).map_err(|error| error.to_string())?;
             Self::new(&tokenizer.added_tokens, generation, config)
         })
+    }
+
+    /// The tokens that a text follows, given that of its language if the model has any.
+    pub fn opening(&self, language: Option<u32>, translate: bool) -> Vec<u32> {
+        let task = language.map(|token| [token, if translate { self.translate } else { self.transcribe }]);
+        [self.start].into_iter().chain(task.into_iter().flatten()).chain([self.no_timestamps]).collect()
     }
 
     fn new(added: &[AddedToken], generation: Generation, config: &Config) -> Result<Self, String> {

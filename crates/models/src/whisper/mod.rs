@@ -6,8 +6,9 @@ mod network;
 mod search;
 mod stem;
 mod timing;
+pub(crate) mod tuning;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use otolith_nn::{Loader, Memory};
@@ -23,6 +24,7 @@ pub(crate) use self::stem::Stem;
 use self::stem::{FRAME, RATE};
 use crate::folder::{self, Checked, Error};
 use crate::guide::{Guide, Profile, ids};
+use crate::tuning::hub::Splitter;
 use crate::{Alternative, Heard, Recognizer, Task};
 
 const PROFILE: Profile = Profile { beam: 5, max_beam: 32, lm_weight: 0.1, lists_repeats: false };
@@ -50,7 +52,7 @@ pub struct Whisper {
     network: Network,
     vocabulary: Vocabulary,
     /// Only a prompt needs text turned into tokens, and that takes a while to set up.
-    tokenizer: (PathBuf, OnceLock<Result<tokenizers::Tokenizer, String>>),
+    tokenizer: (PathBuf, OnceLock<Result<Splitter, String>>),
 }
 
 /// The tokens of one clip, timed in frames of 20 ms.
@@ -83,15 +85,16 @@ impl Decoded {
 impl Whisper {
     /// Loads a model that transformers saved.
     pub fn load(loader: Loader) -> Result<Self, Error> {
-        let config = Config::read(loader.folder, folder::CONFIG)?;
-        let controls = Controls::read(loader.folder, &config)?;
-        let text_tokens = controls.end as usize;
+        Self::new(loader.folder, |config| Ok(Network::load(loader, config)?))
+    }
+
+    fn new(folder: &Path, network: impl FnOnce(&Config) -> Result<Network, Error>) -> Result<Self, Error> {
+        let config = Config::read(folder, folder::CONFIG)?;
+        let controls = Controls::read(folder, &config)?;
         Ok(Self {
-            vocabulary: folder::read(loader.folder, folder::TOKENIZER, |json| {
-                Vocabulary::from_tokenizer_json(json, text_tokens)
-            })?,
-            network: Network::load(loader, &config)?,
-            tokenizer: (loader.folder.join(folder::TOKENIZER), OnceLock::new()),
+            vocabulary: read_vocabulary(folder, &controls)?,
+            network: network(&config)?,
+            tokenizer: (folder.into(), OnceLock::new()),
             config,
             controls,
         })
@@ -167,14 +170,8 @@ impl Whisper {
                 .take(if prior.is_some() { MAX_LANGUAGES } else { 1 })
                 .filter(|(_, score)| *score >= ranked[0].1 - CLOSE_CALL)
             {
-                let mut opening = [prompt, &[controls.start]].concat();
-                if let Some((_, token)) = language {
-                    opening.extend([
-                        *token,
-                        if task.translate { controls.translate } else { controls.transcribe },
-                    ]);
-                }
-                opening.push(controls.no_timestamps);
+                let own = controls.opening(language.map(|(_, token)| *token), task.translate);
+                let opening = [prompt, &own].concat();
                 candidates.push((language.map_or_else(|| "en".into(), |(code, _)| code.clone()), *score));
                 sequences.push(Sequence {
                     memory,
@@ -247,23 +244,12 @@ impl Whisper {
         let Some(text) = task.prompt.as_deref().map(str::trim).filter(|text| !text.is_empty()) else {
             return Ok(Vec::new());
         };
-        let (path, tokenizer) = &self.tokenizer;
-        let unusable = |error: &dyn std::fmt::Display| {
-            format!("cannot take a prompt, because of {}: {error}", path.display())
-        };
-        let tokenizer = tokenizer
-            .get_or_init(|| tokenizers::from_file(path).map_err(|error| unusable(&error)))
-            .as_ref()?;
-        // A prompt is text, even if it spells a control token.
-        let text = format!(" {}", text.replace("<|", "< |"));
-        let options = tokenizers::EncodeOptions::default();
-        let encodings = tokenizer.encode(text.as_str(), &options).wait().map_err(|error| unusable(&error))?;
-        let ids: Vec<u32> = encodings
-            .iter()
-            .flat_map(|encoding| encoding.ids())
-            .copied()
-            .filter(|id| *id < self.controls.end)
-            .collect();
+        let (folder, splitter) = &self.tokenizer;
+        let splitter = splitter.get_or_init(|| Splitter::read(folder).map_err(|error| error.to_string()));
+        let ids =
+            splitter.as_ref().map_err(String::clone).and_then(|splitter| splitter.split(&format!(" {text}")));
+        let mut ids = ids.map_err(|problem| format!("cannot take a prompt, because of {problem}"))?;
+        ids.retain(|id| *id < self.controls.end);
         let room = self.config.max_target_positions / 2 - 1;
         if ids.len() > room {
             return Err(format!(
@@ -300,6 +286,13 @@ impl Recognizer for Whisper {
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         self.recognize_given(clips, task, None)
     }
+}
+
+/// The tokens of text, which come before the controls.
+fn read_vocabulary(folder: &Path, controls: &Controls) -> Result<Vocabulary, Error> {
+    folder::read(folder, folder::TOKENIZER, |json| {
+        Vocabulary::from_tokenizer_json(json, controls.end as usize)
+    })
 }
 
 fn has_lost_count(tokens: &[Token]) -> bool {

@@ -5,7 +5,6 @@ use otolith_nn::{
     Activation, AttentionWeights, CrossAttention, DecoderBlock, Embedding, Error, FeedForward, LayerNorm,
     Linear, Loader, Memory, SelfAttention, TransformerBlock, TransformerDecoder, Weights,
 };
-use rayon::prelude::*;
 
 use super::config::Config;
 use super::stem::Stem;
@@ -14,7 +13,7 @@ use super::stem::Stem;
 pub(super) const WINDOW_FRAMES: usize = 1500;
 
 pub(super) struct Network {
-    stem: Stem,
+    pub stem: Stem,
     positions: Embedding,
     blocks: Vec<TransformerBlock>,
     norm: LayerNorm,
@@ -23,56 +22,55 @@ pub(super) struct Network {
 
 impl Network {
     pub fn load(loader: Loader, config: &Config) -> Result<Self, Error> {
-        let width = config.d_model;
-        loader.load(&format!("{config:?}"), |weights| {
-            let encoder = weights.at("model.encoder");
-            let blocks = (0..config.encoder_layers).into_par_iter().map(|index| {
-                let block = encoder.at("layers").at(index);
-                Ok(TransformerBlock {
-                    attention: SelfAttention::load(
-                        attention(&block, "self_attn"),
-                        width,
-                        config.encoder_attention_heads,
-                    )?,
-                    feed_forward: feed_forward(&block, width, config.encoder_ffn_dim)?,
-                    norm_first: true,
-                })
-            });
-            Ok(Self {
-                stem: Stem::load(&encoder, config)?,
-                positions: Embedding::load(encoder.at("embed_positions"), WINDOW_FRAMES, width)?,
-                blocks: blocks.collect::<Result<_, Error>>()?,
-                norm: LayerNorm::load(encoder.at("layer_norm"), width)?,
-                decoder: load_decoder(&weights, config)?,
+        loader.load(&format!("{config:?}"), |weights| Self::build(weights, config))
+    }
+
+    pub fn build(weights: Weights, config: &Config) -> Result<Self, Error> {
+        let (encoder, width) = (weights.at("model.encoder"), config.d_model);
+        let blocks = encoder.at("layers").layers(config.encoder_layers, |block| {
+            Ok(TransformerBlock {
+                attention: SelfAttention::load(
+                    attention(&block, "self_attn"),
+                    width,
+                    config.encoder_attention_heads,
+                )?,
+                feed_forward: feed_forward(&block, width, config.encoder_ffn_dim)?,
+                norm_first: true,
             })
+        });
+        Ok(Self {
+            stem: Stem::load(&encoder, config)?,
+            positions: Embedding::load(encoder.at("embed_positions"), WINDOW_FRAMES, width)?,
+            blocks: blocks?,
+            norm: LayerNorm::load(encoder.at("layer_norm"), width)?,
+            decoder: load_decoder(&weights, config)?,
         })
     }
 
     /// Encodes each clip, padded with silence or cut to so many frames, for the decoder.
     pub fn listen(&self, clips: &[(&[f32], usize)]) -> Vec<Memory> {
-        let lengths: Vec<_> = clips.iter().map(|(_, frames)| *frames).collect();
-        let embedded = clips.iter().map(|(clip, frames)| {
-            let x = self.stem.forward(&self.stem.features(clip, *frames));
-            x + self.positions.forward(&(0..*frames as u32).collect::<Vec<_>>())
+        let (encoded, lengths) =
+            self.encode(clips.iter().map(|(clip, frames)| self.stem.features(clip, *frames)));
+        encoded.split_with_sizes(lengths, 0).into_iter().map(|x| self.decoder.remember(x)).collect()
+    }
+
+    /// The [features](Stem::features) of each clip to `[frames, width]`, with the lengths.
+    pub fn encode(&self, features: impl Iterator<Item = Vec<f32>>) -> (Tensor<2>, Vec<usize>) {
+        let embedded = features.map(|features| {
+            let x = self.stem.forward(&features);
+            let places: Vec<_> = (0..x.dims()[0] as u32).collect();
+            (x + self.positions.forward(&places), places.len())
         });
-        let x = self
-            .blocks
-            .iter()
-            .fold(Tensor::cat(embedded.collect(), 0), |x, block| block.forward(x, &lengths));
-        self.norm
-            .forward(x)
-            .split_with_sizes(lengths, 0)
-            .into_iter()
-            .map(|x| self.decoder.remember(x))
-            .collect()
+        let (embedded, lengths): (Vec<_>, Vec<_>) = embedded.unzip();
+        let x = self.blocks.iter().fold(Tensor::cat(embedded, 0), |x, block| block.forward(x, &lengths));
+        (self.norm.forward(x), lengths)
     }
 }
 
 fn load_decoder(weights: &Weights, config: &Config) -> Result<TransformerDecoder, Error> {
     let (decoder, width, heads) =
         (weights.at("model.decoder"), config.d_model, config.decoder_attention_heads);
-    let blocks = (0..config.decoder_layers).into_par_iter().map(|index| {
-        let block = decoder.at("layers").at(index);
+    let blocks = decoder.at("layers").layers(config.decoder_layers, |block| {
         Ok(DecoderBlock {
             attention: SelfAttention::load(attention(&block, "self_attn"), width, heads)?,
             cross_attention: Some(CrossAttention::load(attention(&block, "encoder_attn"), width, heads)?),
@@ -88,7 +86,7 @@ fn load_decoder(weights: &Weights, config: &Config) -> Result<TransformerDecoder
         tokens: Embedding::load(decoder.at("embed_tokens"), config.vocab_size, width)?,
         positions: Some(Embedding::load(decoder.at("embed_positions"), config.max_target_positions, width)?),
         dropout: weights.dropout(),
-        blocks: blocks.collect::<Result<_, Error>>()?,
+        blocks: blocks?,
         norm: LayerNorm::load(decoder.at("layer_norm"), width)?,
         output: Linear::load(output, width, config.vocab_size)?,
     })

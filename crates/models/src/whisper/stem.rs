@@ -10,7 +10,7 @@ use crate::folder::{self, Checked, Error};
 use crate::speaker::{Embedding, SpeakerEncoder, at_standard_level, pool};
 
 pub(super) const RATE: u32 = 16_000;
-const HOP: usize = 160;
+pub(super) const HOP: usize = 160;
 /// Samples for each frame of the encoder's output.
 pub(super) const FRAME: usize = 2 * HOP;
 

@@ -1,95 +1,22 @@
 //! The joint network's last layer, run in both directions on a block of nodes, off the tape.
 
 use burn::prelude::*;
-use otolith_kernels::{self as kernels, Activation, Cpu, Matrix, PackedMatrix, Precision};
+use otolith_kernels::{self as kernels, Buffer, Cpu, Matrix, PackedMatrix, Precision};
 
-use super::TdtJoint;
 use crate::linear::{Learners, Storage, pack};
 use crate::{HostMatrix, Linear};
 
-/// Its outputs are the added tokens, the other tokens, then the durations.
+/// Its outputs are the tokens, then the durations.
 pub(super) struct Head {
-    parts: Vec<Part>,
-    added: usize,
-    tokens: usize,
-}
-
-impl Head {
-    pub fn new(joint: TdtJoint) -> Self {
-        let parts: Vec<_> = joint.added_tokens.into_iter().chain([joint.head]).map(Part::of).collect();
-        let added = joint.added_tokens.map_or(0, |_| parts[0].forward.outputs());
-        let outputs: usize = parts.iter().map(|part| part.forward.outputs()).sum();
-        Self { parts, added, tokens: outputs - joint.durations.len() }
-    }
-
-    pub fn outputs(&self) -> usize {
-        self.parts.iter().map(|part| part.forward.outputs()).sum()
-    }
-
-    /// Where a token is among the outputs.
-    pub fn column(&self, token: u32) -> usize {
-        assert!((token as usize) < self.tokens, "token {token} of {}", self.tokens);
-        (token as usize + self.added) % self.tokens
-    }
-
-    pub fn is_trained(&self) -> bool {
-        self.parts.iter().any(|part| part.weight.is_some() || part.bias.is_some())
-    }
-
-    /// Calls `read` with the index of each row, the logits of its tokens, and those of its durations.
-    pub fn each_row(&self, hidden: Matrix, mut read: impl FnMut(usize, &[f32], &[f32])) {
-        let found: Vec<_> =
-            self.parts.iter().map(|part| part.forward.apply(Cpu::current(), hidden)).collect();
-        let mut logits = Vec::new();
-        for row in 0..hidden.rows() {
-            logits.clear();
-            for (part, found) in self.parts.iter().zip(&found) {
-                logits.extend_from_slice(Matrix::new(found, part.forward.outputs()).row(row));
-            }
-            read(row, &logits[..self.tokens], &logits[self.tokens..]);
-        }
-    }
-
-    /// The gradient of `hidden`, given that of its logits. Adds to the gradients of what is trained.
-    pub fn backward(&mut self, hidden: Matrix, slopes: Matrix) -> Vec<f32> {
-        let (cpu, mut start) = (Cpu::current(), 0);
-        let mut gradient = vec![0.0; hidden.rows() * hidden.columns()];
-        for part in &mut self.parts {
-            let slopes = slopes.slice(0..slopes.rows(), start..start + part.forward.outputs());
-            start += slopes.columns();
-            let weights = part.backward.as_ref().expect("the fused form has no gradients");
-            let product = kernels::Linear { norm: None, weights, activation: Activation::Identity };
-            product.add_to(cpu, slopes, 1.0, &mut gradient);
-            if let Some(weight) = &mut part.weight {
-                weight.add(&kernels::transposed_product(cpu, weights.precision(), slopes, hidden));
-            }
-            if let Some(bias) = &mut part.bias {
-                bias.add(&kernels::column_sums(cpu, slopes));
-            }
-        }
-        gradient
-    }
-
-    /// The tensors that are trained, with their gradients.
-    pub fn into_gradients(self) -> impl Iterator<Item = (Tensor<2>, HostMatrix)> {
-        let trained = self.parts.into_iter().flat_map(|part| part.weight.into_iter().chain(part.bias));
-        trained.map(|Trained { tensor, gradient }| {
-            let gradient = HostMatrix::from_values(gradient, tensor.dims()[1]);
-            (tensor, gradient)
-        })
-    }
-}
-
-/// A layer that gives some of the outputs.
-struct Part {
     forward: PackedMatrix,
     backward: Option<PackedMatrix>,
     weight: Option<Trained>,
     bias: Option<Trained>,
+    durations: usize,
 }
 
-impl Part {
-    fn of(layer: &Linear) -> Self {
+impl Head {
+    pub fn new(layer: &Linear, durations: usize) -> Self {
         let (forward, backward, tensors) = match &layer.0 {
             Storage::Composed(affine @ (weight, bias)) => {
                 let backward = pack(Precision::F32, (weight.clone().transpose(), None));
@@ -101,7 +28,44 @@ impl Part {
             Storage::Fused(packed) => (packed.clone(), None, [None; 2]),
         };
         let [weight, bias] = tensors.map(|tensor| Trained::new(tensor?));
-        Self { forward, backward, weight, bias }
+        Self { forward, backward, weight, bias, durations }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.forward.outputs()
+    }
+
+    pub fn is_trained(&self) -> bool {
+        self.weight.is_some() || self.bias.is_some()
+    }
+
+    /// Calls `read` with the index of each row, the logits of its tokens, and those of its durations.
+    pub fn each_row(&self, hidden: Matrix, mut read: impl FnMut(usize, &[f32], &[f32])) {
+        for (row, logits) in self.forward.apply(Cpu::current(), hidden).chunks(self.outputs()).enumerate() {
+            let (tokens, durations) = logits.split_at(logits.len() - self.durations);
+            read(row, tokens, durations);
+        }
+    }
+
+    /// The gradient of `hidden`, given that of its logits. Adds to the gradients of what is trained.
+    pub fn backward(&mut self, hidden: Matrix, slopes: Matrix) -> Buffer {
+        let (cpu, weights) =
+            (Cpu::current(), self.backward.as_ref().expect("the fused form has no gradients"));
+        if let Some(weight) = &mut self.weight {
+            weight.add(&kernels::transposed_product(cpu, weights.precision(), slopes, hidden));
+        }
+        if let Some(bias) = &mut self.bias {
+            bias.add(&kernels::column_sums(cpu, slopes));
+        }
+        weights.apply(cpu, slopes)
+    }
+
+    /// The tensors that are trained, with their gradients.
+    pub fn into_gradients(self) -> impl Iterator<Item = (Tensor<2>, HostMatrix)> {
+        self.weight.into_iter().chain(self.bias).map(|Trained { tensor, gradient }| {
+            let gradient = HostMatrix::from_values(gradient, tensor.dims()[1]);
+            (tensor, gradient)
+        })
     }
 }
 

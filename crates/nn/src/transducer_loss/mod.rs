@@ -25,8 +25,6 @@ const BEAMS: [f64; 3] = [8.0, 24.0, f64::INFINITY];
 pub struct TdtJoint<'a> {
     /// To the tokens' logits, then the durations'. It may be frozen, but can have no adapter.
     pub head: &'a Linear,
-    /// To the logits of further tokens, which are numbered after those of `head`.
-    pub added_tokens: Option<&'a Linear>,
     /// The token that writes nothing.
     pub blank: u32,
     /// The frames by which each duration moves on.
@@ -48,7 +46,7 @@ pub fn tdt_loss(
     let lattices = lengths.iter().zip(targets);
     let mut batch = Batch {
         joint,
-        head: Head::new(joint),
+        head: Head::new(joint.head, joint.durations.len()),
         inputs: [&encoded, &predicted].map(HostMatrix::of),
         first_rows: starts(lengths).zip(starts(&prefixes)).collect(),
         lattices: lattices.map(|(frames, target)| Lattice::new(*frames, target, joint.durations)).collect(),
@@ -115,7 +113,7 @@ impl Batch<'_> {
         head.each_row(hidden.view(), |row, tokens, durations| {
             let ((sequence, node), total) = (points[row], log_sum_exp(cpu, tokens));
             let (lattice, of_durations) = (&mut self.lattices[sequence], log_sum_exp(cpu, durations));
-            let score = |token| tokens[head.column(token)] - total;
+            let score = |token: u32| tokens[token as usize] - total;
             let scores = Scores {
                 blank: score(self.joint.blank),
                 token: lattice.next_token(node).map(score),
@@ -149,7 +147,7 @@ impl Batch<'_> {
                         Symbol::Blank => None,
                         Symbol::Token => self.lattices[*sequence].next_token(*node),
                     };
-                    slopes[self.head.column(token.unwrap_or(self.joint.blank))] -= share;
+                    slopes[token.unwrap_or(self.joint.blank) as usize] -= share;
                     slopes[tokens.len() + step.duration] -= share;
                 }
             });

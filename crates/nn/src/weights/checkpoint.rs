@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use burn::tensor::{bf16, f16};
 use safetensors::Dtype;
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::{Error, check_shape, invalid, io_error};
+use super::{Error, Parameter, check_shape, invalid, io_error};
 
 /// The limit that the format's own reader sets.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -29,6 +29,7 @@ pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(weight_map.values().collect::<BTreeSet<_>>().into_iter().map(|name| folder.join(name)).collect())
 }
 
+#[derive(Default)]
 pub(super) struct Checkpoint(Vec<Shard>);
 
 struct Shard {
@@ -42,19 +43,37 @@ impl Checkpoint {
         files.iter().map(|path| Shard::open(path)).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn shapes(&self) -> impl Iterator<Item = (String, Vec<usize>)> {
-        self.0.iter().flat_map(|shard| shard.header.tensors()).map(|(name, info)| (name, info.shape.clone()))
+    /// Each tensor's name, type and shape.
+    pub fn listing(&self) -> impl Iterator<Item = (String, Dtype, Vec<usize>)> {
+        let tensors = self.0.iter().flat_map(|shard| shard.header.tensors());
+        tensors.map(|(name, info)| (name, info.dtype, info.shape.clone()))
     }
 
     pub fn notes(&self) -> HashMap<String, String> {
         self.0.iter().filter_map(|shard| shard.header.metadata().clone()).flatten().collect()
     }
 
-    pub fn read(&self, name: &str, shape: &[usize]) -> Result<Option<Vec<f32>>, Error> {
-        let Some((shard, info)) = self.0.iter().find_map(|shard| Some((shard, shard.header.info(name)?)))
-        else {
-            return Ok(None);
+    fn find(&self, name: &str) -> Option<(&Shard, &TensorInfo)> {
+        self.0.iter().find_map(|shard| Some((shard, shard.header.info(name)?)))
+    }
+
+    /// A tensor in the shape that it is stored in, unless it is missing or empty.
+    pub fn parameter(&self, name: &str) -> Result<Option<Parameter>, Error> {
+        let Some((_, TensorInfo { shape, .. })) = self.find(name) else { return Ok(None) };
+        let values = self.read(name, shape)?.filter(|values| !values.is_empty());
+        Ok(values.map(|values| Parameter::new(shape, values)))
+    }
+
+    /// A tensor as it is stored, up to so many bytes.
+    pub fn bytes(&self, name: &str, most: usize) -> Result<Vec<u8>, Error> {
+        let Some((shard, &TensorInfo { data_offsets: (start, end), .. })) = self.find(name) else {
+            return Ok(Vec::new());
         };
+        read_at(&shard.path, shard.data_start + start as u64, most.min(end - start))
+    }
+
+    pub fn read(&self, name: &str, shape: &[usize]) -> Result<Option<Vec<f32>>, Error> {
+        let Some((shard, info)) = self.find(name) else { return Ok(None) };
         let path = &shard.path;
         check_shape(path, name, &info.shape, shape)?;
         let (start, count) = (shard.data_start + info.data_offsets.0 as u64, shape.iter().product());

@@ -6,8 +6,10 @@
 
 mod cache;
 mod checkpoint;
+mod export;
 mod named;
 mod parameters;
+mod pretrained;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ pub(crate) use self::named::{Affine, Floats, Observer};
 pub use self::named::{Init, Weights};
 use self::parameters::Pass;
 pub use self::parameters::{Gradients, Parameter, Parameters};
+pub use self::pretrained::{Plan, Pretrained, Role};
 
 /// Why a model's weights could not be loaded.
 #[derive(Debug, thiserror::Error)]

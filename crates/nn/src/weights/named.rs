@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 use burn::prelude::*;
 use bytes::Bytes;
 use otolith_kernels::{Cpu, PackedMatrix, Precision, SelfAttention};
+use rayon::prelude::*;
 
 use super::parameters::{Pass, columns};
-use super::{Engine, Error, Form, Parameter, Source, check_shape, invalid};
+use super::{Engine, Error, Form, Parameter, Pretrained, Role, Source, check_shape, invalid};
+use crate::adapter::Place;
 use crate::norm::EPSILON;
 use crate::{Dropout, HostMatrix};
 
@@ -24,7 +26,10 @@ pub struct Weights<'a> {
     origin: &'a Path,
     form: &'a Form,
     source: &'a Source<'a>,
+    /// Where the tensors that do not learn come from, if a trained model is trained further.
+    pretrained: Option<&'a Pretrained>,
     name: String,
+    is_exact: bool,
     dropout: f32,
     norm_epsilon: f32,
     has_biases: bool,
@@ -110,7 +115,9 @@ impl<'a> Weights<'a> {
             origin,
             form,
             source,
+            pretrained: None,
             name: String::new(),
+            is_exact: false,
             dropout: 0.0,
             norm_epsilon: EPSILON,
             has_biases: true,
@@ -123,10 +130,25 @@ impl<'a> Weights<'a> {
         Self { name, ..*self }
     }
 
+    /// What `load` makes of each of so many numbered layers here.
+    pub fn layers<L: Send>(
+        &self,
+        count: usize,
+        load: impl Fn(Self) -> Result<L, Error> + Sync + Send,
+    ) -> Result<Vec<L>, Error> {
+        // Threads share the packing, but a training pass keeps its tape to itself.
+        let least = if self.pass().is_some() { count } else { 1 };
+        (0..count).into_par_iter().with_min_len(least).map(|index| load(self.at(index))).collect()
+    }
+
+    /// The same names in a trained model, of which only those that its plan says are found here.
+    pub fn over(self, pretrained: &'a Pretrained) -> Self {
+        Self { pretrained: Some(pretrained), ..self }
+    }
+
     /// The same tensors, for a small and sensitive layer that stays in f32 when the rest is rounded.
     pub fn unquantised(self) -> Self {
-        static EXACT: Form = Form::Fused(Precision::F32);
-        if matches!(self.form, Form::Fused(_)) { Self { form: &EXACT, ..self } } else { self }
+        Self { is_exact: true, ..self }
     }
 
     /// The same, for layers that drop this share of their values in a training pass.
@@ -146,7 +168,45 @@ impl<'a> Weights<'a> {
 
     /// The form that layers are to take.
     pub fn form(&self) -> &Form {
-        self.form
+        static EXACT: Form = Form::Fused(Precision::F32);
+        let form = match (self.form, self.pretrained) {
+            (Form::Trainable(_), Some(pretrained)) if self.role() == Role::Fixed => &pretrained.fixed_form,
+            (form, _) => form,
+        };
+        if self.is_exact && matches!(form, Form::Fused(_)) { &EXACT } else { form }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.pretrained.map_or(Role::Trained, |pretrained| (pretrained.plan.role)(&self.name))
+    }
+
+    /// The precisions of a layer's forward and backward products, if its weights do not learn.
+    pub(crate) fn frozen_precisions(&self) -> Option<[Precision; 2]> {
+        let precision = if self.is_exact { Precision::F32 } else { self.pretrained?.plan.precision };
+        match self.role() {
+            Role::Trained => None,
+            Role::Adapted => Some([precision; 2]),
+            Role::Fixed | Role::Frozen => {
+                Some([precision, SelfAttention::product_precision(Cpu::current(), precision)])
+            }
+        }
+    }
+
+    /// The rank of this layer's adapter and the place of its tensors, if it has one.
+    pub(crate) fn adaptation(&self) -> Option<(usize, Self)> {
+        let rank = self.pretrained?.plan.rank;
+        (rank > 0 && self.role() == Role::Adapted).then(|| (rank, Self { pretrained: None, ..self.clone() }))
+    }
+
+    /// Notes where this weight's update is, for the export.
+    pub(crate) fn place_update(&self, place: Place) {
+        if let (Some(pretrained), Source::Growing { .. }) = (self.pretrained, self.source) {
+            pretrained.place(self.name.clone(), place);
+        }
     }
 
     /// The dropout of the layers here.
@@ -167,7 +227,7 @@ impl<'a> Weights<'a> {
     }
 
     pub(crate) fn engine(&self) -> Engine {
-        match *self.form {
+        match *self.form() {
             Form::Composed(_) => Engine::Burn,
             Form::Trainable(precision) => Engine::Kernels(precision),
             Form::Fused(precision) => {
@@ -176,9 +236,12 @@ impl<'a> Weights<'a> {
         }
     }
 
-    /// Where a training pass reports on this statistic.
+    /// Where a training pass reports on this statistic. A trained model keeps its own, which came from far
+    /// larger batches.
     pub(crate) fn observer(&self) -> Option<Observer> {
-        self.pass().map(|pass| Observer { name: self.name.clone(), statistics: pass.statistics.clone() })
+        self.pass()
+            .filter(|_| self.pretrained.is_none())
+            .map(|pass| Observer { name: self.name.clone(), statistics: pass.statistics.clone() })
     }
 
     fn pass(&self) -> Option<&Pass> {
@@ -187,7 +250,9 @@ impl<'a> Weights<'a> {
 
     /// This tensor as `[first dimension, all others]`, or as one row, if it is there or can be drawn.
     fn find(&self, shape: &[usize], init: Option<Init>) -> Result<Option<HostMatrix>, Error> {
+        let stored = || self.pretrained.map_or(Ok(None), |pretrained| pretrained.tensor(&self.name));
         let found = match self.source {
+            _ if self.role() != Role::Trained => stored()?,
             Source::Cache(_) => return Err(self.missing()),
             Source::Checkpoint(checkpoint, _) => {
                 return Ok(checkpoint
@@ -196,6 +261,7 @@ impl<'a> Weights<'a> {
             }
             Source::Memory(known, _) => known.tensors.get(&self.name).cloned(),
             Source::Growing { known, seed, used } => {
+                let (stored, init) = (stored()?, init.filter(|_| self.pretrained.is_none()));
                 let mut used = used.lock().expect("no panic while building");
                 if used.count() + shape.iter().product::<usize>() > MAX_PARAMETERS {
                     return Err(invalid(self.origin, "the model has more than a billion parameters"));
@@ -204,6 +270,7 @@ impl<'a> Weights<'a> {
                     .tensors
                     .get(&self.name)
                     .cloned()
+                    .or(stored)
                     .or_else(|| Some(init?.draw(*seed, &self.name, shape)));
                 used.tensors.extend(found.clone().map(|found| (self.name.clone(), found)));
                 found
@@ -229,7 +296,7 @@ impl<'a> Weights<'a> {
 
     /// A tensor that training leaves alone, as `[first dimension, all others]` or as one row.
     pub fn constant(&self, shape: &[usize], init: Init) -> Result<Tensor<2>, Error> {
-        let matrix = match self.form {
+        let matrix = match self.form() {
             Form::Fused(_) => HostMatrix::from_values(self.floats(shape)?.to_vec(), columns(shape)),
             _ => self.find(shape, Some(init))?.ok_or_else(|| self.missing())?,
         };
@@ -256,7 +323,7 @@ impl<'a> Weights<'a> {
 
     /// In a training pass, the one tensor of this name whose gradient is kept.
     fn leaf(&self, value: Tensor<2>) -> Tensor<2> {
-        let Some(pass) = self.pass() else { return value };
+        let Some(pass) = self.pass().filter(|_| self.role() == Role::Trained) else { return value };
         let mut leaves = pass.leaves.lock().expect("no panic in the pass");
         leaves.entry(self.name.clone()).or_insert_with(|| value.autodiff().require_grad()).clone()
     }
@@ -282,7 +349,7 @@ impl<'a> Weights<'a> {
         length: usize,
         compute: impl FnOnce() -> Result<Vec<f32>, Error>,
     ) -> Result<Floats, Error> {
-        let bytes = self.cached(|| Ok(Bytes::from_owner(OwnedFloats(compute()?))))?;
+        let bytes = self.cached(Precision::F32, || Ok(Bytes::from_owner(OwnedFloats(compute()?))))?;
         let fits = bytemuck::try_cast_slice::<u8, f32>(&bytes).is_ok_and(|values| values.len() == length);
         fits.then_some(Floats(bytes)).ok_or_else(|| self.missing())
     }
@@ -294,11 +361,15 @@ impl<'a> Weights<'a> {
         shape: [usize; 2],
         pack: impl FnOnce() -> Result<PackedMatrix, Error>,
     ) -> Result<PackedMatrix, Error> {
-        let bytes = self.cached(|| Ok(pack()?.bytes().clone()))?;
+        let bytes = self.cached(precision, || Ok(pack()?.bytes().clone()))?;
         PackedMatrix::from_bytes(precision, shape, bytes).ok_or_else(|| self.missing())
     }
 
-    fn cached(&self, compute: impl FnOnce() -> Result<Bytes, Error>) -> Result<Bytes, Error> {
+    fn cached(
+        &self,
+        precision: Precision,
+        compute: impl FnOnce() -> Result<Bytes, Error>,
+    ) -> Result<Bytes, Error> {
         match self.source {
             Source::Cache(entries) => entries.get(&self.name).cloned().ok_or_else(|| self.missing()),
             Source::Checkpoint(_, record) => {
@@ -306,7 +377,14 @@ impl<'a> Weights<'a> {
                 record.lock().expect("no panic while recording").insert(self.name.clone(), bytes.clone());
                 Ok(bytes)
             }
-            Source::Memory(..) | Source::Growing { .. } => compute(),
+            Source::Memory(..) | Source::Growing { .. } => {
+                // Outside training, an adapter is folded into its layer.
+                let is_folded = self.adaptation().is_some() && !matches!(self.form, Form::Trainable(_));
+                match self.pretrained.filter(|_| self.role() != Role::Trained && !is_folded) {
+                    Some(pretrained) => pretrained.once(format!("{precision} {}", self.name), compute),
+                    None => compute(),
+                }
+            }
         }
     }
 

@@ -44,6 +44,11 @@ impl Parameter {
     pub fn values_mut(&mut self) -> &mut [f32] {
         self.matrix.values_mut()
     }
+
+    /// As `[first dimension, all others]`, or one row.
+    pub(crate) fn tensor(&self) -> Tensor<2> {
+        self.matrix.clone().into_tensor()
+    }
 }
 
 /// The width of the matrix that holds a tensor of this shape.
@@ -83,12 +88,17 @@ impl Parameters {
         seed: u64,
         build: impl FnOnce(Weights) -> Result<M, Error>,
     ) -> Result<Self, Error> {
+        self.completed_in(&Form::Composed(Device::flex()), seed, build)
+    }
+
+    pub(super) fn completed_in<M>(
+        &self,
+        form: &Form,
+        seed: u64,
+        build: impl FnOnce(Weights) -> Result<M, Error>,
+    ) -> Result<Self, Error> {
         let used = Mutex::default();
-        build(Weights::new(
-            &self.origin,
-            &Form::Composed(Device::flex()),
-            &Source::Growing { known: self, seed, used: &used },
-        ))?;
+        build(Weights::new(&self.origin, form, &Source::Growing { known: self, seed, used: &used }))?;
         Ok(Self { origin: self.origin.clone(), ..used.into_inner().expect("no panic while building") })
     }
 
@@ -126,10 +136,8 @@ impl Parameters {
     pub fn read(path: &Path) -> Result<(Self, HashMap<String, String>), Error> {
         let checkpoint = Checkpoint::open(&[path.into()])?;
         let mut tensors = BTreeMap::new();
-        for (name, shape) in checkpoint.shapes() {
-            if let Some(values) = checkpoint.read(&name, &shape)?.filter(|values| !values.is_empty()) {
-                tensors.insert(name, Parameter::new(&shape, values));
-            }
+        for (name, ..) in checkpoint.listing() {
+            tensors.extend(checkpoint.parameter(&name)?.map(|tensor| (name, tensor)));
         }
         Ok((Self { tensors, origin: path.into() }, checkpoint.notes()))
     }

@@ -12,8 +12,9 @@ use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 use crate::batches::Measure;
+use crate::folder::Folder;
 use crate::recipe::{LanguageRecipe, Tokens};
-use crate::task::{Files, Finished, Tally, Task, Validation, fingerprint};
+use crate::task::{Finished, Tally, Task, Validation, fingerprint};
 use crate::{Error, Event, Job};
 
 /// A longer line is learnt as several, since attention costs the square of its length.
@@ -175,16 +176,16 @@ impl Task for LanguageTask {
         })
     }
 
-    fn files(&self, parameters: &Parameters) -> Files {
-        Stored { parameters: parameters.clone(), ..self.model.clone() }.files()
+    fn save(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
+        folder.write_all(&Stored { parameters: parameters.clone(), ..self.model.clone() }.files())
     }
 
-    fn finish(&self, parameters: &Parameters, form: &Form) -> Result<Finished, Error> {
+    fn finish(&self, parameters: &Parameters, form: &Form, folder: &Folder) -> Result<Finished, Error> {
         let perplexity = self.validate(parameters, form)?.error;
         let verdict = format!(
             "On {} validation sentences: a perplexity of {perplexity:.1} for each word.",
             self.valid.len()
         );
-        Ok(Finished { files: self.files(parameters), verdict, sections: Vec::new() })
+        self.save(parameters, folder).map(|()| Finished { verdict, sections: Vec::new() })
     }
 }

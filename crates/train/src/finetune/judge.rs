@@ -1,0 +1,144 @@
+//! Counts a model's errors as `transcribe` would make them, and keeps the better of two models.
+
+use std::cmp::Reverse;
+
+use otolith_data::read_samples;
+use otolith_models::{Heard, Recognizer};
+use otolith_nn::{Form, Parameters};
+use otolith_text::normalize::Normalizer;
+use otolith_text::score::{Counts, Options, Unit, count_talkers};
+use otolith_text::{is_unspaced, join_words};
+use rayon::prelude::*;
+
+use super::{FinetuneTask, Item, write};
+use crate::folder::Folder;
+use crate::recipe::Style;
+use crate::report::Section;
+use crate::task::{Finished, Tally, Validation};
+use crate::{Error, Event, batches};
+
+/// Utterances whose samples are in memory at once.
+const CHUNK: usize = 128;
+/// The audio in one forward pass.
+const BATCH_SECONDS: f64 = 25.0;
+const EXAMPLES: usize = 10;
+
+/// What a model hears in each utterance. It hears nothing in one that cannot be read.
+pub(super) fn listen(model: &dyn Recognizer, items: &[&Item]) -> Vec<Heard> {
+    let mut order: Vec<_> = (0..items.len()).collect();
+    order.sort_by_key(|index| &items[*index].language);
+    let mut all = vec![Heard::default(); items.len()];
+    for chunk in
+        order.chunk_by(|a, b| items[*a].language == items[*b].language).flat_map(|run| run.chunks(CHUNK))
+    {
+        let read =
+            |index: &usize| read_samples(&items[*index].measured.utterance, model.rate()).unwrap_or_default();
+        let clips: Vec<_> = chunk.par_iter().map(read).collect();
+        let languages = items[chunk[0]].language.iter().cloned().collect();
+        let task = otolith_models::Task { languages, ..Default::default() };
+        let heard = model.recognize(&clips.iter().map(Vec::as_slice).collect::<Vec<_>>(), &task);
+        chunk.iter().zip(heard).for_each(|(index, heard)| all[*index] = heard);
+    }
+    all
+}
+
+/// A model's transcripts of a data set, and their errors.
+pub(super) struct Hearing {
+    pub texts: Vec<String>,
+    /// Of each utterance.
+    words: Vec<Counts>,
+    characters: Counts,
+    /// Where there are no spaces, a "word" is a whole sentence.
+    has_words: bool,
+}
+
+impl Hearing {
+    pub fn new(model: &dyn Recognizer, items: &[Item], style: Style) -> Self {
+        let heard = listen(model, &items.iter().collect::<Vec<_>>());
+        let texts: Vec<_> = heard.iter().map(|heard| join_words(&heard.words)).collect();
+        // Case and punctuation count only if the transcripts are what sets them.
+        let normalizer = if style == Style::Model { Normalizer::Basic } else { Normalizer::None };
+        let counts = |unit| {
+            let pairs = items.iter().zip(&texts);
+            pairs.map(move |(item, text)| count_talkers(&[&item.said], &[text], Options { unit, normalizer }))
+        };
+        let has_words =
+            2 * items.iter().filter(|item| item.said.contains(is_unspaced)).count() <= items.len();
+        Self { words: counts(Unit::Word).collect(), characters: counts(Unit::Char).sum(), has_words, texts }
+    }
+
+    /// Word errors and character errors, in percent.
+    pub fn rates(&self) -> [f64; 2] {
+        [self.words.iter().copied().sum(), self.characters].map(|counts| counts.error_rate().unwrap_or(0.0))
+    }
+
+    /// The one of those by which models are ranked.
+    pub fn error(&self) -> f64 {
+        self.rates()[usize::from(!self.has_words)]
+    }
+}
+
+fn hear(task: &FinetuneTask, learnt: &Parameters) -> Result<Hearing, Error> {
+    Ok(Hearing::new(&*task.model.recognizer(learnt, task.precision)?, &task.valid, task.recipe.tuning.style))
+}
+
+pub(super) fn validate(task: &FinetuneTask, learnt: &Parameters, form: &Form) -> Result<Validation, Error> {
+    let sized: Vec<_> = task.valid.iter().map(|item| (item, item.measured.seconds)).collect();
+    let parts = (sized.iter().map(|(_, seconds)| seconds).sum::<f64>() / BATCH_SECONDS).ceil() as usize;
+    let tallies = learnt.build(form, |weights| {
+        let student = task.model.student(weights)?;
+        let tallies = batches::deal(&sized, parts).into_par_iter().map(|batch| {
+            let examples = batch.iter().filter_map(|item| item.example(task.rate).transpose());
+            let examples: Vec<_> = examples.collect::<Result<_, _>>()?;
+            let examples: Vec<_> = examples.iter().collect();
+            Ok(if examples.is_empty() { Tally::default() } else { task.teach(&*student, &examples, false).1 })
+        });
+        Ok(tallies.collect::<Result<Vec<_>, Error>>())
+    })??;
+    let (loss, hearing) =
+        (tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean(), hear(task, learnt)?);
+    let more = ["word_error", "character_error"].map(String::from).into_iter().zip(hearing.rates());
+    Ok(Validation { loss, error: hearing.error(), more: more.collect() })
+}
+
+/// Writes the trained model, unless the original makes fewer errors.
+pub(super) fn finish(task: &FinetuneTask, learnt: &Parameters, folder: &Folder) -> Result<Finished, Error> {
+    let (before, after) = (&task.before, hear(task, learnt)?);
+    let ([words_before, characters_before], [words, characters]) = (before.rates(), after.rates());
+    let mut verdict = format!(
+        "On {} validation utterances, word errors went from {words_before:.1}% to {words:.1}%, and character \
+         errors from {characters_before:.1}% to {characters:.1}%.",
+        task.valid.len()
+    );
+    if after.error() <= before.error() {
+        write(&task.model, learnt, folder)?;
+    } else {
+        write(&task.original.unchanged()?, &Parameters::default(), folder)?;
+        verdict += " That is worse, so the folder holds the --init model unchanged.";
+        (task.on_event)(Event::Warning(
+            "training made the model worse, and was undone; check the transcripts, or lower optimizer.rate"
+                .into(),
+        ));
+    }
+    let changes =
+        [("The validation examples that gained most", 1), ("The validation examples that lost most", -1)];
+    let sections = changes.map(|(title, sign)| examples(title, task, &after, sign)).into();
+    Ok(Finished { verdict, sections })
+}
+
+/// The utterances with the most errors fewer than before, or with a `sign` of -1 the most errors more.
+fn examples(title: &'static str, task: &FinetuneTask, after: &Hearing, sign: isize) -> Section {
+    let gain = |index: &usize| {
+        sign * (task.before.words[*index].errors() as isize - after.words[*index].errors() as isize)
+    };
+    let mut changed: Vec<_> = (0..task.valid.len()).filter(|index| gain(index) > 0).collect();
+    changed.sort_by_key(|index| Reverse(gain(index)));
+    let row = |index: usize| {
+        let Item { measured, said, .. } = &task.valid[index];
+        [&measured.utterance.id, said, &task.before.texts[index], &after.texts[index]]
+            .map(String::clone)
+            .into()
+    };
+    let header = vec!["Utterance", "Said", "Heard before", "Heard after"];
+    Section::Table { title, header, rows: changed.into_iter().take(EXAMPLES).map(row).collect() }
+}
