@@ -1,7 +1,9 @@
 //! `otolith data`.
 
 mod check;
+mod concat;
 mod range;
+mod rendering;
 mod scenes;
 
 use std::io::{self, Write};
@@ -44,6 +46,9 @@ pub enum Command {
     /// Make overlapped speech by adding up utterances of different speakers
     #[command(after_help = scenes::RANGES)]
     Mix(scenes::MixArgs),
+    /// Make code-switched speech by joining utterances of different languages, each with its token
+    #[command(after_help = scenes::RANGES)]
+    Concat(concat::Args),
     /// Make far-field speech: one talker or several in a noisy room, heard by a microphone array
     #[command(after_help = scenes::RANGES)]
     Simulate(Box<scenes::SimulateArgs>),
@@ -107,6 +112,7 @@ pub fn run(command: Command) -> Result<()> {
     let outcome = match command {
         Command::Check(args) => return check::run(&args),
         Command::Mix(args) => return print_report(&scenes::mix(&args)?),
+        Command::Concat(args) => return print_report(&concat::run(args)?),
         Command::Simulate(args) => return print_report(&scenes::simulate(*args)?),
         Command::Import(ImportArgs { source, output, format }) => {
             otolith_data::import(&source, &output, format)

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use otolith_text::language::without_tokens;
+
 use crate::listing::Listing;
 use crate::measure::measure;
 use crate::talker_tables::talker_table;
@@ -87,7 +89,7 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
 }
 
 fn text_problem(utterance: &Utterance, seconds: Option<f64>) -> Option<Problem> {
-    let length = |text: &String| text.chars().filter(|character| !character.is_whitespace()).count();
+    let length = |text: &String| without_tokens(text).chars().filter(|c| !c.is_whitespace()).count();
     let lengths = || utterance.transcripts().iter().map(length);
     let (kind, detail) = match (lengths().max(), lengths().position(|length| length == 0), seconds) {
         (None, ..) => (ProblemKind::MissingText, "it has no transcript".into()),

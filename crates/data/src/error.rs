@@ -51,7 +51,7 @@ pub enum Error {
         /// The share asked for `test`.
         test: f64,
     },
-    /// Scenes cannot be drawn from their settings.
+    /// Scenes or joined utterances cannot be drawn from their settings.
     #[error(transparent)]
     Setting(#[from] BadSetting),
     /// An output would replace something.

@@ -3,7 +3,8 @@
 //! [`load`] describes a data set without opening any audio or running any command.
 //! [`load_references`] and [`load_hypotheses`] read only its words, for scoring. [`check()`] finds
 //! what is wrong with it, and [`read_samples`] reads an utterance's audio. [`import()`], [`export()`]
-//! and [`split()`] write new data sets, and [`scene`] makes overlapped and far-field speech.
+//! and [`split()`] write new data sets, [`scene`] makes overlapped and far-field speech, and
+//! [`concat`](mod@concat) makes speech that switches language.
 //!
 //! ```
 //! let utterances = otolith_data::load("../../samples".as_ref())?;
@@ -14,6 +15,7 @@
 mod audio;
 mod cell;
 mod check;
+pub mod concat;
 mod data_set;
 mod error;
 mod export;
@@ -27,6 +29,7 @@ mod naming;
 mod output;
 mod problem;
 mod relocate;
+mod rendering;
 mod rttm;
 pub mod scene;
 mod segments;
@@ -37,6 +40,7 @@ mod talker_tables;
 mod text_file;
 mod transcripts;
 mod utterance;
+mod voices;
 
 use std::path::Path;
 
@@ -53,6 +57,8 @@ pub use sounds::read_noises;
 pub use split::{SplitOptions, split};
 pub use talker_tables::talker_table;
 pub use text_file::read_text;
+pub use transcripts::parallel::load_parallel;
+pub use transcripts::translations::{codes as translated_languages, load_translations};
 pub use transcripts::{
     Transcript, has_talkers, load_hypotheses, load_hypothesis_talkers, load_reference_talkers,
     load_references,

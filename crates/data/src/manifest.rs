@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::listing::Listing;
 use crate::naming::{self, Clip};
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension, locate};
-use crate::{AudioSource, Error, Span, Utterance, talker_tables};
+use crate::{AudioSource, Error, Span, Utterance, segments, talker_tables};
 
 /// The keys whose values an [`Utterance`] holds.
 pub const KEYS: [&str; 12] = [
@@ -40,7 +40,8 @@ pub struct Entry<'a> {
     pub talker_texts: Vec<String>,
     pub predicted_text: Option<String>,
     pub speaker: Option<String>,
-    language: Option<String>,
+    pub language: Option<String>,
+    pub segment_languages: Vec<String>,
 }
 
 pub fn is_manifest(path: &Path) -> bool {
@@ -160,5 +161,6 @@ fn entry(line: Line<'_>) -> Result<Entry<'_>, Error> {
         predicted_text: text("pred_text")?,
         speaker: filled("speaker")?.or(filled("speaker_id")?),
         language: filled("lang")?.or(filled("language")?).or(filled("source_lang")?),
+        segment_languages: segments::languages(&object),
     })
 }

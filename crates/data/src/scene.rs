@@ -24,13 +24,14 @@ mod measured;
 mod mix;
 mod room;
 mod settings;
-mod sources;
+pub(crate) mod sources;
 mod speakers;
 mod stage;
 mod write;
 
 pub use mix::{Mix, Scene, Talker};
 pub use room::{Room, Simulator};
+pub(crate) use settings::within;
 pub use settings::{ArrayShape, BadSetting, NoiseSettings, RoomSettings, Settings};
 pub use speakers::Speakers;
 pub use write::{Options, write};

@@ -10,10 +10,16 @@ pub struct Segment {
     pub end: Option<f64>,
     pub speaker: Option<String>,
     pub text: Option<String>,
+    pub language: Option<String>,
 }
 
 pub fn have_speakers(object: &Map<String, Value>) -> bool {
     list(object).is_some_and(|segments| segments.iter().any(|segment| !segment["speaker"].is_null()))
+}
+
+/// Of the segments that name one, in file order.
+pub fn languages(object: &Map<String, Value>) -> Vec<String> {
+    list(object).into_iter().flatten().filter_map(|segment| manifest::as_text(&segment["language"])).collect()
 }
 
 /// In order of time, if each has a start.
@@ -26,6 +32,7 @@ pub fn read(object: &Map<String, Value>, line: Line) -> Result<Vec<Segment>, Err
             end: seconds("end")?,
             speaker: text("speaker"),
             text: text("text"),
+            language: text("language"),
         })
     };
     let segments = list(object)

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use otolith_text::language::{has_tokens, without_tokens};
+
 use crate::talker_tables::is_talker_table;
 use crate::text_file::{Line, TextFile, folder_of, has_extension};
 use crate::{Error, is_data, kaldi, load_references};
@@ -11,13 +13,13 @@ use crate::{Error, is_data, kaldi, load_references};
 const LEAST_LINES_OF_A_TABLE: usize = 3;
 
 /// The lines of a text, gzipped if its name ends in `.gz`, or the transcripts of a data set.
-/// `-` is standard input. Empty sentences are left out.
+/// `-` is standard input. Language tokens and empty sentences are left out.
 ///
 /// # Errors
 ///
 /// If the file cannot be read, has no sentences, or has ids that would be taken for words.
 pub fn read_sentences(path: &Path) -> Result<Vec<String>, Error> {
-    let sentences = if path == Path::new("-") {
+    let mut sentences = if path == Path::new("-") {
         read_lines(Path::new("/dev/stdin"))?
     } else if has_extension(path, &["scp"]) {
         read_transcripts(folder_of(path))?
@@ -26,6 +28,10 @@ pub fn read_sentences(path: &Path) -> Result<Vec<String>, Error> {
     } else {
         read_lines(path)?
     };
+    for sentence in sentences.iter_mut().filter(|sentence| has_tokens(sentence)) {
+        *sentence = without_tokens(sentence).into();
+    }
+    sentences.retain(|sentence| !sentence.trim().is_empty());
     if sentences.is_empty() {
         return Err(Error::unsuitable(path, "there are no sentences; write one on each line"));
     }
@@ -33,7 +39,7 @@ pub fn read_sentences(path: &Path) -> Result<Vec<String>, Error> {
 }
 
 /// `text`, `text.de` or `text_spk1`, in a data directory. `text.txt` is taken for the user's own file.
-fn is_kaldi_text(path: &Path) -> bool {
+pub fn is_kaldi_text(path: &Path) -> bool {
     let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
     (stem == "text" || is_talker_table(stem))
         && !has_extension(path, &["txt", "gz"])
@@ -45,8 +51,7 @@ fn is_trn(path: &Path) -> bool {
 }
 
 fn read_transcripts(path: &Path) -> Result<Vec<String>, Error> {
-    let texts = load_references(path)?.into_iter().map(|transcript| transcript.text);
-    Ok(texts.filter(|text| !text.trim().is_empty()).collect())
+    Ok(load_references(path)?.into_iter().map(|transcript| transcript.text).collect())
 }
 
 fn read_lines(path: &Path) -> Result<Vec<String>, Error> {
@@ -72,11 +77,11 @@ fn starts_with_ids(file: &TextFile) -> bool {
 }
 
 /// `utt7`, `84-121-0003`, `ann_a` or `0007`, but not a plain number, as starts an address.
-fn is_like_an_id(word: &str) -> bool {
+pub fn is_like_an_id(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     (0 < digits && digits < word.len()) || word.starts_with('0') || word.contains(['_', '-'])
 }
 
-fn first_word(line: Line<'_>) -> &str {
+pub fn first_word(line: Line<'_>) -> &str {
     line.text.split_whitespace().next().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::data_set::DataSet;
 use crate::export::kaldi;
 use crate::output::{Draft, Report, Written};
-use crate::{Error, Utterance};
+use crate::{Error, Utterance, voices};
 
 /// How to [`split`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,9 +46,14 @@ pub fn split(path: &Path, output: &Path, options: SplitOptions) -> Result<Report
     let mut speakers = by_speaker(&data.utterances, path)?;
     let mut report = Report { written: Vec::new(), notes: data.notes.clone() };
     report.notes.extend(data.lookalike_speakers());
+    let is_joined = |speaker: &String| voices::split(speaker).len() > 1;
     if data.utterances.iter().any(|utterance| utterance.talker_texts.len() > 1) {
         let note = "a mixture has one speaker's name but several voices, which may be in several parts; \
                     split first, and mix each part";
+        report.notes.insert(note.into());
+    } else if data.utterances.iter().flat_map(|utterance| &utterance.speaker).any(is_joined) {
+        let note = "a joined utterance has several voices, and its speech may be in several parts; \
+                    split first, and join each part";
         report.notes.insert(note.into());
     } else if speakers.len() == data.utterances.len() {
         report

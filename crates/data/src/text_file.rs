@@ -39,13 +39,16 @@ impl TextFile {
 
     /// The lines that hold anything, trimmed.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        (self.text.lines().flat_map(|line| line.split('\r')).zip(1..))
-            .map(move |(untrimmed, number)| Line {
-                untrimmed,
-                text: untrimmed.trim_matches(is_padding),
-                ..self.line(number)
-            })
-            .filter(|line| !line.text.is_empty())
+        self.all_lines().filter(|line| !line.text.is_empty())
+    }
+
+    /// The blank ones too.
+    pub fn all_lines(&self) -> impl Iterator<Item = Line<'_>> {
+        (self.text.lines().flat_map(|line| line.split('\r')).zip(1..)).map(move |(untrimmed, number)| Line {
+            untrimmed,
+            text: untrimmed.trim_matches(is_padding),
+            ..self.line(number)
+        })
     }
 
     /// The place of a line, without its text.

@@ -1,9 +1,14 @@
 //! The words of a data set or of a recogniser's output, in any format that holds them.
 
+pub mod parallel;
 mod stm;
 mod talkers;
+pub mod translations;
 
+use std::collections::HashMap;
 use std::path::Path;
+
+use otolith_text::language;
 
 use crate::text_file::{Line, TextFile, check_unique, folder_of, has_extension};
 use crate::{Error, kaldi, manifest, naming, talker_tables};
@@ -18,6 +23,27 @@ pub struct Transcript {
     pub text: String,
     /// Who speaks.
     pub speaker: Option<String>,
+    /// The code that its file gives the whole of it, as written.
+    pub language: Option<String>,
+    /// The code of each of its JSON segments, as written.
+    pub segment_languages: Vec<String>,
+}
+
+impl Transcript {
+    fn new(id: impl Into<String>, text: impl Into<String>, speaker: Option<String>) -> Self {
+        Self { id: id.into(), text: text.into(), speaker, language: None, segment_languages: Vec::new() }
+    }
+
+    /// The [languages that it goes through](language::sequence), by its tokens, its segments or its `language`.
+    pub fn languages(&self) -> Vec<String> {
+        if self.segment_languages.is_empty() || language::has_tokens(&self.text) {
+            return language::sequence(&self.text, self.language.as_deref());
+        }
+        let mut languages: Vec<_> =
+            self.segment_languages.iter().map(|code| language::canonical(code)).collect();
+        languages.dedup();
+        languages
+    }
 }
 
 /// Reads a Kaldi `<id> <text>` table or data directory, JSON lines, or an sclite `trn` file, in file order;
@@ -88,52 +114,65 @@ pub fn has_words(directory: &Path) -> bool {
 
 fn load(path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
     if let Some(directory) = directory(path) {
-        return from_directory(directory, talkers);
+        return from_directory(directory, side, talkers);
     }
+    from_file(&TextFile::read(path)?, path, side, talkers)
+}
 
-    let file = TextFile::read(path)?;
-    if is_json(path, &file) {
-        from_json(&file, side, talkers)
+fn from_file(file: &TextFile, path: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
+    if is_json(path, file) {
+        from_json(file, side, talkers)
     } else if has_extension(path, &["stm"]) {
-        from_stm(&file, talkers)
-    } else if has_extension(path, &["ctm"]) || looks_like_ctm(&file) {
+        from_stm(file, talkers)
+    } else if has_extension(path, &["ctm"]) || looks_like_ctm(file) {
         let problem = "it is a CTM file, with a line for each word; give a line for each utterance, \
                        as `transcribe --format kaldi` and `--format json` do";
         Err(Error::unsuitable(path, problem))
-    } else if has_extension(path, &["trn"]) || looks_like_trn(&file) {
-        from_trn(&file)
+    } else if has_extension(path, &["trn"]) || looks_like_trn(file) {
+        from_trn(file)
     } else {
-        from_table(&file, path)
+        from_table(file, path, side)
     }
 }
 
-fn from_directory(directory: &Path, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
+fn from_directory(directory: &Path, side: Side, talkers: Talkers) -> Result<Vec<Transcript>, Error> {
     let table = directory.join("text");
     if talkers == Talkers::Apart {
-        let turns = talkers::from_tables(directory)?;
+        let mut turns = talkers::from_tables(directory)?;
         if has_talkers(&turns) || !(turns.is_empty() || table.is_file()) {
+            let languages = languages_beside(&table, side)?;
+            turns.iter_mut().for_each(|turn| turn.language = languages.get(&turn.id).cloned());
             return Ok(turns);
         }
     }
     if !table.is_file() {
         return Err(Error::MissingTable { directory: directory.into(), table: "text" });
     }
-    from_table(&TextFile::read(&table)?, &table)
+    from_table(&TextFile::read(&table)?, &table, side)
 }
 
-fn from_table(file: &TextFile, path: &Path) -> Result<Vec<Transcript>, Error> {
-    let is_part_of_directory = path.file_stem().is_some_and(|stem| stem == "text");
-    let mut speakers = if is_part_of_directory {
-        kaldi::optional_table(&path.with_file_name("utt2spk"))?
-    } else {
-        Default::default()
-    };
+fn from_table(file: &TextFile, path: &Path, side: Side) -> Result<Vec<Transcript>, Error> {
+    let (mut speakers, mut languages) = (table_beside(path, "utt2spk")?, languages_beside(path, side)?);
     let transcript = |row: kaldi::Row| Transcript {
-        id: row.id.into(),
-        text: row.value.into(),
-        speaker: speakers.remove(row.id).filter(|speaker| !speaker.is_empty()),
+        language: languages.remove(row.id),
+        ..Transcript::new(row.id, row.value, speakers.remove(row.id))
     };
     Ok(kaldi::rows(file)?.into_iter().map(transcript).collect())
+}
+
+/// The filled rows of another table, if `path` is a data directory's `text` or `text.XX`.
+fn table_beside(path: &Path, name: &str) -> Result<HashMap<String, String>, Error> {
+    if path.file_stem().is_none_or(|stem| stem != "text") {
+        return Ok(HashMap::new());
+    }
+    let mut table = kaldi::optional_table(&path.with_file_name(name))?;
+    table.retain(|_, value| !value.is_empty());
+    Ok(table)
+}
+
+/// A `utt2lang` beside hypotheses is most likely the references', and says nothing of what was heard.
+fn languages_beside(path: &Path, side: Side) -> Result<HashMap<String, String>, Error> {
+    if side == Side::Reference { table_beside(path, "utt2lang") } else { Ok(HashMap::new()) }
 }
 
 pub fn is_json(path: &Path, file: &TextFile) -> bool {
@@ -147,11 +186,20 @@ fn from_json(file: &TextFile, side: Side, talkers: Talkers) -> Result<Vec<Transc
     let read = |(entry, name): (manifest::Entry, naming::Name)| {
         let (id, line) = (name.utterance, entry.line);
         let predicted = entry.predicted_text.filter(|_| side == Side::Hypothesis);
-        let turns = match (talkers, &predicted) {
+        let mut turns = match (talkers, &predicted) {
             (Talkers::Apart, None) => talkers::from_json(&id, line)?,
             _ => Vec::new(),
         };
-        let whole = predicted.or(entry.text).map(|text| Transcript { id, text, speaker: entry.speaker });
+        for turn in &mut turns {
+            turn.language = turn.language.take().or_else(|| entry.language.clone());
+        }
+        // Beside `pred_text`, the language is the reference's.
+        let language = entry.language.filter(|_| predicted.is_none());
+        let whole = predicted.or(entry.text).map(|text| Transcript {
+            language,
+            segment_languages: entry.segment_languages,
+            ..Transcript::new(id, text, entry.speaker)
+        });
         let whole = (whole.or_else(|| talkers::join(&turns)))
             .ok_or_else(|| line.error("there is no `text`; add the words, or \"\" if there are none"))?;
         Ok((whole, turns))
@@ -193,7 +241,7 @@ fn from_trn(file: &TextFile) -> Result<Vec<Transcript>, Error> {
             .ok_or_else(|| line.error("there is no id at the end; write `<text> (<id>)`"))?;
         refuse_alternatives(text, line)?;
         let speaker = id.split_once(['-', '_']).map(|(speaker, _)| speaker.into());
-        Ok(Transcript { id: id.into(), text: text.into(), speaker })
+        Ok(Transcript::new(id, text, speaker))
     });
     let transcripts = transcripts.collect::<Result<Vec<_>, Error>>()?;
     check_unique(transcripts.iter().map(|transcript| transcript.id.as_str()).zip(nist_lines(file)))?;

@@ -1,7 +1,11 @@
 //! The description of an utterance. Its audio is read only on demand.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
+
+use otolith_text::language;
 
 /// Where a recording's audio comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -75,6 +79,29 @@ impl Utterance {
     pub fn transcripts(&self) -> &[String] {
         if self.talker_texts.is_empty() { self.text.as_slice() } else { &self.talker_texts }
     }
+
+    /// Its [`transcripts`](Self::transcripts), each starting with a [language token](language) if that is known.
+    pub fn transcripts_with_tokens(&self) -> Vec<Cow<'_, str>> {
+        let texts = self.transcripts().iter();
+        match &self.language {
+            Some(code) => texts.map(|text| language::with_token(text, code)).collect(),
+            None => texts.map(Cow::from).collect(),
+        }
+    }
+
+    /// The [canonical](language::canonical) codes of all that is spoken, by its tokens and its `language`.
+    pub fn languages(&self) -> BTreeSet<String> {
+        let wordless = self.transcripts().is_empty().then_some("");
+        let texts = self.transcripts().iter().map(String::as_str).chain(wordless);
+        texts.flat_map(|text| language::sequence(text, self.language.as_deref())).collect()
+    }
+}
+
+/// The language of these utterances, if each has that one and no other.
+pub(crate) fn shared_language(utterances: &[&Utterance]) -> Option<String> {
+    let mut languages = utterances.first()?.languages();
+    let is_shared = languages.len() == 1 && utterances.iter().all(|other| other.languages() == languages);
+    languages.pop_first().filter(|_| is_shared)
 }
 
 impl AudioSource {

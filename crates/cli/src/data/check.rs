@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use otolith_data::{Checked, Measured, Problem, ProblemKind, summarize};
+use otolith_data::{Checked, Measured, Problem, ProblemKind, Utterance, summarize};
 
 use super::count;
 
@@ -75,7 +75,7 @@ fn statistics(usable: &[Measured]) -> Vec<(&'static str, String)> {
         ("Audio", format!("{:.2} hours ({seconds:.1} s)", seconds / 3600.0)),
         ("Durations", format!("{shortest:.2} s to {longest:.2} s, median {median:.2} s")),
         ("Speakers", if speakers.is_empty() { "none named".into() } else { speakers.len().to_string() }),
-        ("Languages", tally(utterances().flat_map(|utterance| &utterance.language), "")),
+        ("Languages", tally(utterances().flat_map(Utterance::languages), "")),
         ("Rates", tally(usable.iter().map(|measured| measured.rate), " Hz")),
         ("Channels", unless_all_one(usable.iter().map(|measured| measured.channels))),
         ("Talkers", unless_all_one(utterances().map(|utterance| utterance.transcripts().len()))),

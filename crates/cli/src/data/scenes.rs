@@ -4,15 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use otolith_audio::{AudioFormat, AudioSpec};
+use otolith_data::Report;
 use otolith_data::scene::{self, ArrayShape, NoiseSettings, Options, RoomSettings, Settings};
-use otolith_data::{Error, Report};
 
 use super::range::{dimensions, range};
+use super::rendering::RenderingArgs;
 use crate::choice::one_of;
-use crate::console::{self, UsageError};
+use crate::console::UsageError;
 
-const FORMATS: [(&str, AudioFormat); 2] = [("wav", AudioFormat::Wav), ("flac", AudioFormat::Flac)];
 const ARRAYS: [(&str, ArrayShape); 3] =
     [("ring", ArrayShape::Ring), ("line", ArrayShape::Line), ("random", ArrayShape::Random)];
 
@@ -45,33 +44,16 @@ pub struct MixArgs {
     /// A Kaldi data directory or a JSONL manifest, with one talker in each utterance
     data: PathBuf,
 
-    /// A new folder, for a Kaldi data directory and its audio
-    #[arg(short, long, value_name = "DIR")]
-    output: PathBuf,
+    #[command(flatten)]
+    rendering: RenderingArgs,
 
     /// How many scenes to make [default: one for each utterance]
     #[arg(long, value_name = "N")]
     count: Option<NonZeroUsize>,
 
-    /// Decides all that is drawn
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-
     /// Also write each talker alone, as the first microphone hears them
     #[arg(long)]
     images: bool,
-
-    /// The kind of audio files
-    #[arg(short, long, value_parser = one_of(FORMATS), default_value = "wav")]
-    format: AudioFormat,
-
-    /// The sample rate [default: the commonest in DATA]
-    #[arg(long, value_name = "HZ")]
-    rate: Option<u32>,
-
-    /// Run the shell commands in a wav.scp
-    #[arg(long)]
-    allow_commands: bool,
 
     /// How many speak in a scene [default: 2 for mix, 1 for simulate]
     #[arg(long, value_name = "RANGE", value_parser = range::<usize>, help_heading = "Talkers")]
@@ -190,26 +172,12 @@ impl MixArgs {
     }
 
     fn write(&self, settings: &Settings, in_rooms: bool) -> Result<Report> {
-        let Self { seed, rate, format, images, allow_commands, .. } = *self;
+        let RenderingArgs { ref output, seed, rate, format, allow_commands } = self.rendering;
         let channels = if in_rooms { settings.room.microphones[1].max(1) } else { 1 };
-        let spec = AudioSpec { format, rate: rate.unwrap_or(16_000), channels };
-        spec.check().map_err(|problem| UsageError(problem.to_string()))?;
-
         let count = self.count.map(NonZeroUsize::get);
-        let options = Options { in_rooms, count, seed, rate, format, images, allow_commands };
-        let bar = console::bar("[{wide_bar}] {pos} of {len}, {eta} left");
-        let progress = |total| {
-            bar.set_length(total as u64);
-            bar.inc(1);
-        };
-        scene::write(&self.data, &self.output, settings, options, progress).map_err(|error| match error {
-            Error::Setting(bad) => {
-                let option =
-                    OPTIONS.iter().find(|(key, _)| *key == bad.key).map_or(bad.key, |(_, option)| option);
-                UsageError(format!("{option} {}", bad.problem)).into()
-            }
-            error => super::classify(error),
-        })
+        let options = Options { in_rooms, count, seed, rate, format, images: self.images, allow_commands };
+        self.rendering
+            .run(channels, &OPTIONS, |progress| scene::write(&self.data, output, settings, options, progress))
     }
 }
 

@@ -228,7 +228,7 @@ fn rule(key: &'static str, holds: bool, problem: impl Display) -> Result<(), Bad
     if holds { Ok(()) } else { Err(BadSetting { key, problem: problem.to_string() }) }
 }
 
-fn within<T: PartialOrd + Display>(
+pub fn within<T: PartialOrd + Display>(
     key: &'static str,
     range: [T; 2],
     limits: [T; 2],

@@ -31,7 +31,7 @@ fn turn(line: Line, labels: &Labels) -> Result<(f64, Transcript), Error> {
     if text.eq_ignore_ascii_case("ignore_time_segment_in_scoring") {
         return Err(line.error("times cannot be left out of a score of words; remove this line"));
     }
-    Ok((span.start, Transcript { id: id.into(), text, speaker: Some(speaker.into()) }))
+    Ok((span.start, Transcript::new(id, text, Some(speaker.into()))))
 }
 
 /// Tells a label, which lists subsets as in `<o,f0,male>`, from a first word such as `<unk>`.

@@ -20,18 +20,19 @@ pub fn join(turns: &[Transcript]) -> Option<Transcript> {
     let first = turns.first()?;
     let texts: Vec<_> = turns.iter().map(|turn| turn.text.as_str()).collect();
     let speaker = first.speaker.clone().filter(|_| !has_talkers(turns));
-    Some(Transcript { id: first.id.clone(), text: texts.join(" "), speaker })
+    let segment_languages = turns.iter().filter_map(|turn| turn.language.clone()).collect();
+    Some(Transcript { segment_languages, ..Transcript::new(&first.id, texts.join(" "), speaker) })
 }
 
 /// The turns in a directory's `text_spkN` tables.
 pub fn from_tables(directory: &Path) -> Result<Vec<Transcript>, Error> {
     let mut turns = Vec::new();
     for (talker, table) in talker_tables::in_directory(directory)? {
-        turns.extend(kaldi::rows(&TextFile::read(&table)?)?.iter().map(|row| Transcript {
-            id: row.id.into(),
-            text: row.value.into(),
-            speaker: Some(name(talker)),
-        }));
+        turns.extend(
+            kaldi::rows(&TextFile::read(&table)?)?
+                .iter()
+                .map(|row| Transcript::new(row.id, row.value, Some(name(talker)))),
+        );
     }
     Ok(turns)
 }
@@ -44,7 +45,7 @@ fn name(talker: usize) -> String {
 /// The `text_spkN` values of a line of JSON, or else its segments if they have speakers.
 pub fn from_json(id: &str, line: Line) -> Result<Vec<Transcript>, Error> {
     let object: Map<String, Value> = line.json()?;
-    let turn = |speaker, text| Transcript { id: id.into(), text, speaker };
+    let turn = |speaker, text: String| Transcript::new(id, text, speaker);
     let texts: Vec<_> = (talker_tables::in_object(&object, line)?.into_iter())
         .filter_map(|(talker, key)| Some(turn(Some(name(talker)), manifest::as_text(&object[key])?)))
         .collect();
@@ -56,7 +57,10 @@ pub fn from_json(id: &str, line: Line) -> Result<Vec<Transcript>, Error> {
     }
     let segments = segments::read(&object, line)?;
     // Segments without words only say who spoke when.
-    Ok(segments.into_iter().filter_map(|segment| Some(turn(segment.speaker, segment.text?))).collect())
+    let spoken = segments.into_iter().filter_map(|segment| {
+        Some(Transcript { language: segment.language, ..turn(segment.speaker, segment.text?) })
+    });
+    Ok(spoken.collect())
 }
 
 /// Reads the ids of hypotheses as `<id>-<talker>` wherever that names a reference.

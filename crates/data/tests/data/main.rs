@@ -3,6 +3,7 @@
 mod arrays;
 mod audio;
 mod check;
+mod concat;
 mod corpora;
 mod export;
 mod formats;
