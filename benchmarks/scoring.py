@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Check and time Otolith's cpWER against meeteval's, and its DER against pyannote.metrics'.
+"""Check and time Otolith's cpWER, DER, BLEU and chrF against meeteval, pyannote.metrics and sacreBLEU.
 
 The meetings are random: about 10,000 words an hour, with overlap, misheard words, wrong speakers and
-shifted boundaries. Otolith's time is that of the whole command on one thread. A peer's is that of reading
-the files and scoring them, without starting Python or importing it. Fails if any result differs.
+shifted boundaries. So are the translations, of about 20 words. Otolith's time is that of the whole command
+on one thread, with its confidence intervals. A peer's is that of reading the files and scoring them, with no
+interval, and without starting Python or importing it. Fails if any result differs.
 """
 
 import argparse
@@ -16,15 +17,18 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import meeteval
+import sacrebleu
 from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
 COLLAR = 0.25
 VOCABULARY = [f"w{rank}" for rank in range(5000) for _ in range(1 + 1000 // (rank + 1))]
+ENDINGS = [""] * 20 + [",", ",", "'s", "-é", ".5", "?", "я", " (x)", "%"]
 
 
 class Turn(NamedTuple):
@@ -73,15 +77,37 @@ def write(path: Path, meetings: tuple[list[Turn], ...]) -> None:
                 )
 
 
-def peer_cpwer(reference: Path, hypothesis: Path) -> float:
-    return float(100 * meeteval.wer.combine_error_rates(meeteval.wer.cpwer(reference, hypothesis)).error_rate)
+def translation(rng: random.Random) -> tuple[str, str]:
+    """What was wanted, and what was written."""
+    wanted = [word + rng.choice(ENDINGS) for word in rng.choices(VOCABULARY, k=rng.randint(2, 38))]
+    written = [rng.choice([word] * 3 + [rng.choice(VOCABULARY)]) for word in wanted if rng.random() < 0.95]
+    return " ".join(wanted).capitalize() + ".", " ".join(written).capitalize() + "."
 
 
-def peer_der(reference: Path, hypothesis: Path) -> float:
+def peer_cpwer(reference: Path, hypothesis: Path) -> dict[str, float]:
+    errors = meeteval.wer.combine_error_rates(meeteval.wer.cpwer(reference, hypothesis))
+    return {"error_rate": 100 * errors.error_rate}
+
+
+def peer_der(reference: Path, hypothesis: Path) -> dict[str, float]:
     metric, heard = DiarizationErrorRate(collar=2 * COLLAR), load_rttm(hypothesis)
     for name, said in load_rttm(reference).items():
         metric(said, heard[name])
-    return float(100 * abs(metric))
+    return {"error_rate": 100 * abs(metric)}
+
+
+def peer_translation(reference: Path, hypothesis: Path) -> dict[str, float]:
+    wanted, written = (path.read_text(encoding="utf-8").splitlines() for path in (reference, hypothesis))
+    metrics = {"bleu": sacrebleu.BLEU(), "chrf": sacrebleu.CHRF()}
+    return {key: metric.corpus_score(written, [wanted]).score for key, metric in metrics.items()}
+
+
+# The peer, the files' suffix and Otolith's option.
+METRICS: dict[str, tuple[Callable[[Path, Path], dict[str, float]], str, str]] = {
+    "cpWER": (peer_cpwer, "stm", "--normalize=none"),
+    "DER": (peer_der, "rttm", f"--collar={COLLAR}"),
+    "BLEU, chrF": (peer_translation, "txt", "--metric=bleu"),
+}
 
 
 def children_seconds() -> float:
@@ -90,18 +116,18 @@ def children_seconds() -> float:
 
 
 def compare(otolith: Path, name: str, folder: Path) -> bool:
-    peer, suffix, option = {
-        "cpWER": (peer_cpwer, "stm", "--normalize=none"),
-        "DER": (peer_der, "rttm", f"--collar={COLLAR}"),
-    }[name]
+    peer, suffix, option = METRICS[name]
     files = folder / f"said.{suffix}", folder / f"heard.{suffix}"
     start = children_seconds()
     report = subprocess.check_output([otolith, "score", *files, option, "--json", "--threads=1"])
-    ours, our_seconds = json.loads(report)["error_rate"], children_seconds() - start
+    ours, our_seconds = json.loads(report), children_seconds() - start
     start = time.process_time()
     theirs, their_seconds = peer(*files), time.process_time() - start
-    print(f"  {name:5} otolith {ours:.6f} in {our_seconds:.3f} s, peer {theirs:.6f} in {their_seconds:.3f} s")
-    return math.isclose(ours, theirs, abs_tol=1e-6)
+    our_values, their_values = (", ".join(f"{side[key]:.6f}" for key in theirs) for side in (ours, theirs))
+    print(
+        f"  {name:10} otolith {our_values} in {our_seconds:.3f} s, peer {their_values} in {their_seconds:.3f} s"
+    )
+    return all(math.isclose(ours[key], value, abs_tol=1e-6) for key, value in theirs.items())
 
 
 def main() -> None:
@@ -110,17 +136,21 @@ def main() -> None:
     parser.add_argument("--meetings", type=int, default=16)
     parser.add_argument("--minutes", type=float, default=30, help="of each meeting")
     parser.add_argument("--speakers", type=int, default=4, help="at most 19, the limit of meeteval here")
+    parser.add_argument("--sentences", type=int, default=50_000, help="to translate")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "'uem' was approximated")
 
     rng = random.Random(0)
     said, heard = zip(*(meeting(rng, 60 * args.minutes, args.speakers) for _ in range(args.meetings)))
     turns = [turn for recording in said for turn in recording]
-    print(f"{len(turns)} turns, {sum(len(turn.words) for turn in turns)} words; seconds are CPU time")
+    words = sum(len(turn.words) for turn in turns)
+    print(f"{len(turns)} turns, {words} words; {args.sentences} sentences; seconds are CPU time")
     with tempfile.TemporaryDirectory() as scratch:
         write(Path(scratch, "said"), said)
         write(Path(scratch, "heard"), heard)
-        agreements = [compare(args.otolith, name, Path(scratch)) for name in ["cpWER", "DER"]]
+        for name, lines in zip(["said", "heard"], zip(*(translation(rng) for _ in range(args.sentences)))):
+            Path(scratch, f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        agreements = [compare(args.otolith, name, Path(scratch)) for name in METRICS]
     sys.exit(0 if all(agreements) else "the results differ")
 
 

@@ -1,7 +1,9 @@
 //! `otolith score`: error rates of a recogniser's output.
 
 mod json;
+mod languages;
 mod text;
+mod translation;
 mod turns;
 mod words;
 
@@ -11,12 +13,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use otolith_text::normalize::Normalizer;
-use otolith_text::score::{self, Comparison, Interval, Options, Unit};
+use otolith_text::score::translation::{Metric as Overlap, Tokenizer};
+use otolith_text::score::{self, Comparison, Interval, Options, Transcript, Unit};
 
 use crate::choice::one_of;
 use crate::console::{self, UsageError};
 
-/// Count a recogniser's errors against reference transcripts, or a diarizer's against reference turns
+/// Count a recogniser's errors or a diarizer's against references, or score translations
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// What was said: an `<id> <text>` table, a data directory, JSON lines, a trn or an STM file.
@@ -28,7 +31,8 @@ pub struct Args {
     #[arg(value_name = "HYP")]
     hypothesis: PathBuf,
 
-    /// What to measure [default: der for RTTM, cpwer if REF has several talkers, else wer]
+    /// What to measure [default: der for RTTM, bleu with --translation, cpwer if REF has several talkers,
+    /// else wer]. bleu and chrf each report both, and choose which is compared
     #[arg(long, value_parser = one_of(Metric::ALL.map(|metric| (metric.name(), metric))))]
     metric: Option<Metric>,
 
@@ -64,6 +68,24 @@ pub struct Args {
     /// Score only the times in a file of `<recording> <channel> <start> <end>` lines
     #[arg(long, value_name = "FILE", help_heading = "DER")]
     uem: Option<PathBuf>,
+
+    /// Score against the `text.XX` of REF, which is a data directory or a manifest
+    #[arg(long, value_name = "XX", help_heading = "BLEU and chrF")]
+    translation: Option<String>,
+
+    /// How BLEU finds words, as in sacreBLEU [default: 13a; zh for Chinese; char for other unspaced scripts]
+    #[arg(long, value_parser = one_of(Tokenizer::ALL.map(|tokenizer| (tokenizer.name(), tokenizer))))]
+    #[arg(help_heading = "BLEU and chrF")]
+    tokenize: Option<Tokenizer>,
+
+    /// Overlook case. These metrics have --normalize none by default
+    #[arg(long, help_heading = "BLEU and chrF")]
+    lowercase: bool,
+
+    /// Whether lines start with ids, or are paired in order [default: found out]
+    #[arg(long, value_parser = one_of([("yes", true), ("no", false)]), conflicts_with = "translation")]
+    #[arg(help_heading = "BLEU and chrF")]
+    ids: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,16 +93,24 @@ enum Metric {
     Wer,
     CpWer,
     Der,
+    Translation(Overlap),
 }
 
 impl Metric {
-    const ALL: [Self; 3] = [Self::Wer, Self::CpWer, Self::Der];
+    const ALL: [Self; 5] = [
+        Self::Wer,
+        Self::CpWer,
+        Self::Der,
+        Self::Translation(Overlap::Bleu),
+        Self::Translation(Overlap::Chrf),
+    ];
 
     fn name(self) -> &'static str {
         match self {
             Self::Wer => "wer",
             Self::CpWer => "cpwer",
             Self::Der => "der",
+            Self::Translation(metric) => metric.name(),
         }
     }
 }
@@ -113,36 +143,49 @@ impl<'a, Score> Report<'a, Score> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let rttm = iter::once(&*args.reference).chain(args.hypotheses()).find(|path| otolith_data::is_rttm(path));
-    match (args.metric, rttm) {
-        (Some(Metric::Der), _) | (None, Some(_)) => {
-            let Counting { unit, normalize } = args.counting;
-            let given = [
-                ("unit", unit.is_some()),
-                ("normalize", normalize.is_some()),
-                ("alignments", args.alignments),
-            ];
-            refuse(given, "is for words, and DER compares times; leave it out")?;
+    let implied = args.translation.is_some().then_some(Metric::Translation(Overlap::Bleu));
+    let metric = args.metric.or(rttm.map(|_| Metric::Der)).or(implied);
+    if let Some((metric, path)) = metric.filter(|&metric| metric != Metric::Der).zip(rttm) {
+        let (path, metric) = (path.display(), metric.name());
+        return Err(UsageError(format!("{path} has turns and no words; leave out --metric {metric}")).into());
+    }
+
+    if metric != Some(Metric::Der) {
+        let given = [
+            ("collar", args.collar.is_some()),
+            ("skip-overlap", args.skip_overlap),
+            ("uem", args.uem.is_some()),
+        ];
+        refuse(&given, "is for DER; leave it out to score words, or use --metric der")?;
+    }
+    if !matches!(metric, Some(Metric::Translation(_))) {
+        let given = [
+            ("translation", args.translation.is_some()),
+            ("tokenize", args.tokenize.is_some()),
+            ("lowercase", args.lowercase),
+            ("ids", args.ids.is_some()),
+        ];
+        refuse(&given, "is for BLEU and chrF; leave it out, or use --metric bleu")?;
+    }
+    let Counting { unit, normalize } = args.counting;
+    let (unit, alignments) = (("unit", unit.is_some()), ("alignments", args.alignments));
+    match metric {
+        Some(Metric::Der) => {
+            let given = [unit, ("normalize", normalize.is_some()), alignments];
+            refuse(&given, "is for words, and DER compares times; leave it out")?;
             turns::run(&args)
         }
-        (Some(metric), Some(path)) => {
-            let (path, metric) = (path.display(), metric.name());
-            Err(UsageError(format!("{path} has turns and no words; leave out --metric {metric}")).into())
+        Some(Metric::Translation(metric)) => {
+            refuse(&[unit, alignments], "is for error rates, and not for BLEU or chrF; leave it out")?;
+            translation::run(&args, metric)
         }
-        (_, None) => {
-            let given = [
-                ("collar", args.collar.is_some()),
-                ("skip-overlap", args.skip_overlap),
-                ("uem", args.uem.is_some()),
-            ];
-            refuse(given, "is for DER; leave it out to score words, or use --metric der")?;
-            words::run(&args)
-        }
+        _ => words::run(&args),
     }
 }
 
 /// Fails at the first option that was given.
-fn refuse(options: [(&str, bool); 3], reason: &str) -> Result<(), UsageError> {
-    let given = options.into_iter().find(|&(_, is_given)| is_given);
+fn refuse(options: &[(&str, bool)], reason: &str) -> Result<(), UsageError> {
+    let given = options.iter().find(|(_, is_given)| *is_given);
     given.map_or(Ok(()), |(name, _)| Err(UsageError(format!("--{name} {reason}"))))
 }
 
@@ -166,6 +209,13 @@ impl Args {
     fn cannot_score(&self, hypothesis: &Path, error: anyhow::Error) -> anyhow::Error {
         error.context(format!("cannot score {} against {}", hypothesis.display(), self.reference.display()))
     }
+}
+
+fn borrowed(transcripts: &[otolith_data::Transcript]) -> Vec<Transcript<'_>> {
+    transcripts
+        .iter()
+        .map(|owned| Transcript { id: &owned.id, text: &owned.text, speaker: owned.speaker.as_deref() })
+        .collect()
 }
 
 fn warn_about_unpaired(path: &Path, counted_as: &str, missing: &[&str], unknown: &[&str]) {

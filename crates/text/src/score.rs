@@ -1,5 +1,6 @@
 //! Word and character error rates, counted as NIST's `sclite` counts them. [`Score::of_talkers`] scores
-//! several talkers by cpWER, and [`diarization`] scores who spoke when.
+//! several talkers by cpWER, [`diarization`] scores who spoke when, [`languages`] in which language, and
+//! [`translation`] has BLEU and chrF.
 //!
 //! ```
 //! use otolith_text::score::{Options, Score, Transcript};
@@ -15,9 +16,11 @@ mod align;
 mod assignment;
 mod counts;
 pub mod diarization;
+pub mod languages;
 mod layout;
 mod statistics;
 mod talkers;
+pub mod translation;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

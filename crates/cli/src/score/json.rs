@@ -1,19 +1,24 @@
 //! The report for scripts.
 
 use otolith_text::score::diarization::{self, Times};
-use otolith_text::score::{Counts, Interval, Score, Utterance};
+use otolith_text::score::translation::{self, Metric as Overlap};
+use otolith_text::score::{Counts, Interval, Utterance};
 use serde_json::{Value, json};
 
+use super::languages::{Breakdown, Group, average};
+use super::translation::Translated;
+use super::words::Recognized;
 use super::{Args, Metric, Report, System};
 
-pub fn words(report: &Report<Score>, args: &Args, metric: Metric) -> Value {
-    let mut object = systems(report, metric, |score| {
+pub fn words(report: &Report<Recognized>, args: &Args, metric: Metric) -> Value {
+    let mut object = systems(report, metric, |Recognized { score, languages }| {
         let mut object = counts(score.counts());
         object["utterances"] = score.recordings().count().into();
         object["missing"] = json!(score.missing);
         object["unknown"] = json!(score.unknown);
         object["speakers"] =
             score.speakers().into_iter().map(|(name, errors)| (name, counts(errors))).collect();
+        add_languages(&mut object, languages);
         if args.alignments {
             object["alignments"] =
                 score.utterances.iter().map(|utterance| alignment(utterance, metric)).collect();
@@ -23,6 +28,44 @@ pub fn words(report: &Report<Score>, args: &Args, metric: Metric) -> Value {
     let options = args.counting.options();
     object["unit"] = options.unit.name().into();
     object["normalize"] = options.normalizer.name().into();
+    object
+}
+
+fn add_languages(object: &mut Value, Breakdown { rows, tracking, .. }: &Breakdown) {
+    object["languages"] = rows.iter().map(|(group, errors)| (group.name(), counts(*errors))).collect();
+    object["language_average"] = average(rows, |errors| errors.error_rate()).into();
+    let tracking = tracking.as_ref();
+    let confusion = tracking.map(|tracking| {
+        let rows = tracking.confusion.iter().map(|(&said, named)| {
+            let cells = named.iter().map(|(code, &count)| (code.unwrap_or(Group::Unknown.name()), count));
+            (said, cells.collect::<Value>())
+        });
+        rows.collect::<Value>()
+    });
+    object["language_confusion"] = confusion.into();
+    object["language_accuracy"] = tracking.and_then(|tracking| tracking.accuracy()).into();
+    let switching = tracking.filter(|tracking| tracking.switching > 0);
+    object["language_errors"] = switching.map(|tracking| counts(tracking.sequences)).into();
+}
+
+pub fn translations(report: &Report<Translated>, options: translation::Options, metric: Overlap) -> Value {
+    let mut object = systems(report, Metric::Translation(metric), |Translated { score, intervals, rows }| {
+        let mut object = overlap(&score.counts());
+        object["utterances"] = score.sentences.len().into();
+        object["missing"] = json!(score.missing);
+        object["unknown"] = json!(score.unknown);
+        object["languages"] = rows.iter().map(|(group, counts)| (group.name(), overlap(counts))).collect();
+        for (metric, bounds) in Overlap::ALL.into_iter().zip(*intervals) {
+            let name = metric.name();
+            object[format!("{name}_interval")] = interval(bounds);
+            object[format!("{name}_language_average")] =
+                average(rows, |counts| Some(counts.score(metric))).into();
+        }
+        object
+    });
+    for metric in Overlap::ALL {
+        object[format!("{}_signature", metric.name())] = options.signature(metric).into();
+    }
     object
 }
 
@@ -67,6 +110,17 @@ fn alignment(utterance: &Utterance, metric: Metric) -> Value {
     }
     object["pairs"] = utterance.pairs().map(|(said, heard)| json!([said, heard])).collect();
     object
+}
+
+fn overlap(counts: &translation::Counts) -> Value {
+    json!({
+        "bleu": counts.score(Overlap::Bleu),
+        "chrf": counts.score(Overlap::Chrf),
+        "precisions": counts.precisions(),
+        "brevity_penalty": counts.brevity_penalty(),
+        "hypothesis_length": counts.hypothesis_length(),
+        "reference_length": counts.reference_length(),
+    })
 }
 
 fn times(times: Times) -> Value {

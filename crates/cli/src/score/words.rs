@@ -4,8 +4,15 @@ use otolith_text::is_unspaced;
 use otolith_text::normalize::Normalizer;
 use otolith_text::score::{Error, Score, Transcript, Unit};
 
-use super::{Args, Metric, Report, System, json, text, warn_about_unpaired};
+use super::languages::{Breakdown, Languages};
+use super::{Args, Metric, Report, System, borrowed, json, text, warn_about_unpaired};
 use crate::console;
+
+/// One system's results.
+pub struct Recognized<'a> {
+    pub score: Score<'a>,
+    pub languages: Breakdown<'a>,
+}
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let references = match args.metric {
@@ -20,15 +27,19 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     };
     let hypotheses = args.hypotheses().map(load).collect::<Result<Vec<_>, _>>()?;
 
+    let said = Languages::of(&references, by_talker);
+    let heard: Vec<_> = hypotheses.iter().map(|turns| Languages::of(turns, by_talker)).collect();
     let (references, options) = (borrowed(&references), args.counting.options());
     let evaluate = if by_talker { Score::of_talkers } else { Score::new };
-    let systems = args.hypotheses().zip(&hypotheses).map(|(path, hypotheses)| {
+    let systems = args.hypotheses().zip(&hypotheses).zip(&heard).map(|((path, hypotheses), heard)| {
         let score = evaluate(&references, &borrowed(hypotheses), options);
         let score = score.map_err(|error| args.cannot_score(path, with_advice(error, &references)))?;
         warn_about_unpaired(path, "deleted", &score.missing, &score.unknown);
-        Ok(System { path, interval: score.confidence_interval(args.seed), score })
+        let (interval, languages) =
+            (score.confidence_interval(args.seed), Breakdown::new(&score, &said, heard));
+        Ok(System { path, interval, score: Recognized { score, languages } })
     });
-    let report = Report::new(systems, |first, second| first.compare(second, args.seed))?;
+    let report = Report::new(systems, |first, second| first.score.compare(&second.score, args.seed))?;
     if options.unit == Unit::Word
         && references.iter().any(|said| has_unparted_words(said.text, options.normalizer))
     {
@@ -63,11 +74,4 @@ fn with_advice(error: Error, references: &[Transcript]) -> anyhow::Error {
 fn has_unparted_words(text: &str, normalizer: Normalizer) -> bool {
     let is_unparted = |word: &str| word.matches(is_unspaced).count() > 1;
     text.contains(is_unspaced) && normalizer.apply(text).split(' ').any(is_unparted)
-}
-
-fn borrowed(transcripts: &[otolith_data::Transcript]) -> Vec<Transcript<'_>> {
-    transcripts
-        .iter()
-        .map(|owned| Transcript { id: &owned.id, text: &owned.text, speaker: owned.speaker.as_deref() })
-        .collect()
 }

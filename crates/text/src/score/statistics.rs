@@ -25,7 +25,7 @@ pub struct Interval {
 /// A paired test of two systems.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Comparison {
-    /// The second error rate minus the first, in percentage points.
+    /// The second error rate or score minus the first, in points.
     pub difference: f64,
     /// Of the difference, by a paired bootstrap.
     pub confidence_interval: Option<Interval>,
@@ -64,7 +64,7 @@ pub fn blocks<'a>(talkers: impl Iterator<Item = &'a [Edit]>, longest: usize) -> 
 /// The percentile bootstrap, if at least two blocks hold words.
 pub fn interval(blocks: &[Block], seed: u64) -> Option<Interval> {
     blocks.iter().filter(|block| block.length > 0).nth(1)?;
-    let mut rates = resample(seed, |rng| {
+    let rates = resample(seed, |rng| {
         loop {
             // A draw of nothing but empty references has no rate.
             if let Some(rate) = rate((0..blocks.len()).map(|_| blocks[rng.usize(..blocks.len())])) {
@@ -72,8 +72,13 @@ pub fn interval(blocks: &[Block], seed: u64) -> Option<Interval> {
             }
         }
     });
-    rates.sort_unstable_by(f64::total_cmp);
-    Some(Interval { low: rates[TAIL], high: rates[RESAMPLES - 1 - TAIL] })
+    Some(percentiles(rates))
+}
+
+/// The middle 95% of what [`resample`] drew.
+pub fn percentiles(mut draws: Vec<f64>) -> Interval {
+    draws.sort_unstable_by(f64::total_cmp);
+    Interval { low: draws[TAIL], high: draws[RESAMPLES - 1 - TAIL] }
 }
 
 pub fn compare(first: &[Block], second: &[Block], seed: u64) -> Result<Comparison, Error> {
@@ -95,7 +100,11 @@ fn permutation_test(differences: &[Block], seed: u64) -> f64 {
     let observed = gaps.iter().sum::<i64>().abs();
     let swapped =
         resample(seed, |rng| gaps.iter().map(|&gap| if rng.bool() { gap } else { -gap }).sum::<i64>());
-    let as_large = swapped.iter().filter(|total| total.abs() >= observed).count();
+    p_value(swapped.iter().filter(|total| total.abs() >= observed).count())
+}
+
+/// From the number of [`resample`]'s draws that were as large as what was observed.
+pub fn p_value(as_large: usize) -> f64 {
     // The observed pairing is one of the possible ones, so the answer is never zero.
     (as_large + 1) as f64 / (RESAMPLES + 1) as f64
 }
@@ -107,7 +116,7 @@ fn rate(blocks: impl Iterator<Item = Block>) -> Option<f64> {
 }
 
 /// Each draw has its own generator, so the results do not depend on the number of threads.
-fn resample<T: Send>(seed: u64, draw: impl Fn(&mut Rng) -> T + Sync) -> Vec<T> {
+pub fn resample<T: Send>(seed: u64, draw: impl Fn(&mut Rng) -> T + Sync) -> Vec<T> {
     let mut parent = Rng::with_seed(seed);
     let seeds: Vec<u64> = (0..RESAMPLES).map(|_| parent.u64(..)).collect();
     seeds.into_par_iter().map(|seed| draw(&mut Rng::with_seed(seed))).collect()
