@@ -17,8 +17,8 @@ const BAR_STEPS: f64 = 100_000.0;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// conformer, transformer, rnn, deepspeech2, far-field, multichannel, multispeaker, mimo, lstm-lm,
-    /// transformer-lm, or a TOML file
+    /// conformer, transformer, rnn, deepspeech2, finetune, far-field, multichannel, multispeaker, mimo, multilingual,
+    /// translation, lstm-lm, transformer-lm, or a TOML file
     recipe: PathBuf,
 
     /// The Kaldi data directory or manifest to learn from, or for a language model a text
@@ -33,7 +33,8 @@ pub struct Args {
     #[arg(long, short, value_name = "DIR")]
     output: PathBuf,
 
-    /// Start from a model that otolith or ESPnet trained, and keep its architecture and tokens
+    /// Start from this model, and keep its architecture and tokens. finetune takes any recogniser, and
+    /// multichannel trains its front end alone through a pretrained one
     #[arg(long, value_name = "MODEL")]
     init: Option<String>,
 
@@ -45,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "M")]
     max_minutes: Option<f64>,
 
-    /// bf16 or f32, for the matrix products [default: bf16 if the CPU has it]
+    /// bf16 or f32, for the matrix products [default: bf16 if the CPU has it, and int8 for frozen weights]
     #[arg(long)]
     precision: Option<Precision>,
 

@@ -46,6 +46,8 @@ pub enum ProblemKind {
     TextTooLong,
     /// More people speak at once than a model can tell apart.
     TooManyTalkers,
+    /// The transcript holds text that a model's tokens cannot write.
+    Unspellable,
 }
 
 impl fmt::Display for Problem {
@@ -70,6 +72,7 @@ impl fmt::Display for ProblemKind {
             Self::EmptyText => "empty text",
             Self::TextTooLong => "text too long for its audio",
             Self::TooManyTalkers => "too many talkers",
+            Self::Unspellable => "text that the model cannot write",
         })
     }
 }

@@ -65,7 +65,7 @@ impl SelfAttention<'_> {
                 let head_out = out.at(rows.start, head * size);
                 let head = Head { cpu, index: head, keys, values, positions: self.positions };
                 // SAFETY: each job has its own rows and columns of the output.
-                dispatch!(cpu, |isa| unsafe { head.attend(isa, queries, head_out, None) });
+                dispatch!(cpu, |isa| unsafe { head.attend(isa, queries, head_out, |_, _, _| ()) });
             });
         };
         // SAFETY: the sequences cover the rows, and the heads cover the columns.
@@ -109,13 +109,13 @@ pub(crate) struct Head<'a> {
 }
 
 impl Head<'_> {
-    /// Adds each query's weights to `record`, if there is one.
+    /// Shows `observe` each query's scores, their exponentials and the sum of those.
     ///
     /// # Safety
     /// `out` must have the shape of `queries`, and be this thread's alone.
     #[inline(always)]
     #[rustfmt::skip]
-    pub unsafe fn attend<I: Isa>(&self, isa: I, queries: Matrix, out: Output, mut record: Option<&mut Vec<Vec<f32>>>) {
+    pub unsafe fn attend<I: Isa>(&self, isa: I, queries: Matrix, out: Output, mut observe: impl FnMut(&[f32], &[f32], f32)) {
         let (cpu, ops, size, length) = (self.cpu, isa.f32(), queries.columns(), self.keys.outputs());
         let stride = (length + QUERY_BLOCK + PANEL).next_multiple_of(PANEL);
         let block_rows = QUERY_BLOCK.min(queries.rows());
@@ -151,9 +151,7 @@ impl Head<'_> {
                 }
                 totals[row] = exponentials(isa, scores, (size as f32).sqrt().recip(), weights);
                 packed_weights.set(isa, row, weights);
-                if let Some(record) = &mut record {
-                    record.push(weights.iter().map(|weight| weight / totals[row]).collect());
-                }
+                observe(scores, weights, totals[row]);
             }
             Product::new(cpu, &packed_weights, self.values, Finish::default()).write_to(0..rows.len(), 0..size, mixed, size);
             for ((row, mixed), total) in rows.zip(mixed.chunks_exact(size)).zip(totals) {

@@ -49,10 +49,12 @@ pub fn cross_attention(
         jobs.par_iter_mut().for_each(|(rows, index, [keys, values], record)| {
             let (head, size) = (Head { cpu, index: *index, keys, values, positions: None }, keys.inputs());
             let own = queries.slice(rows.clone(), *index * size..(*index + 1) * size);
-            let (out, record) =
-                (out.at(rows.start, *index * size), watched.contains(index).then_some(record));
+            let (out, is_watched) = (out.at(rows.start, *index * size), watched.contains(index));
+            let observe = |_: &[f32], weights: &[f32], total: f32| {
+                record.extend(is_watched.then(|| weights.iter().map(|weight| weight / total).collect()));
+            };
             // SAFETY: each job has its own rows and columns of the output.
-            dispatch!(cpu, |isa| unsafe { head.attend(isa, own, out, record) });
+            dispatch!(cpu, |isa| unsafe { head.attend(isa, own, out, observe) });
         });
     };
     // SAFETY: the runs cover the rows, and the heads cover the columns.

@@ -3,6 +3,8 @@
 //! A batch of images is `[frames, bins, channels]`. A convolution is a matrix product whose rows,
 //! the patches, are gathered as they are packed and never all exist at once.
 
+mod depthwise;
+
 use std::ops::Range;
 
 use crate::matrix::{Output, Rows, pieces, sequences};

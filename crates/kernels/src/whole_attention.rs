@@ -1,4 +1,4 @@
-//! Multi-head attention that keeps its weights, for a backward pass.
+//! Multi-head attention with a backward pass.
 
 use std::ops::Range;
 
@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
+use crate::long_attention::LongAttention;
 use crate::matrix::{pieces, sequences};
 use crate::pointwise::add_to;
 use crate::vector::{exponentials, map, sum, update};
@@ -13,6 +14,8 @@ use crate::{Buffer, Cpu, Matrix, PackedMatrix, Precision, column_sums, transpose
 
 /// Queries that meet their keys together, where each sees only its neighbours.
 const BLOCK: usize = 48;
+/// A head with more weights than this finds them again, which is then faster than reading them back.
+const MOST_KEPT: usize = 1 << 17;
 
 /// Attention of each sequence of queries over its own sequence of keys.
 #[derive(Clone, Copy, Debug)]
@@ -108,8 +111,15 @@ impl Shift {
     }
 }
 
-/// The `[queries, keys]` weights of each job.
-pub struct AttentionTrace(Vec<Buffer>);
+/// What the backward pass needs of each job.
+pub struct AttentionTrace(Vec<Kept>);
+
+enum Kept {
+    /// `[queries, keys]`
+    Weights(Buffer),
+    /// What [`LongAttention::forward`] gave.
+    Result(Buffer, Vec<f32>),
+}
 
 /// What [`WholeAttention::backward`] finds.
 pub struct AttentionGradients {
@@ -128,16 +138,25 @@ struct Job {
     columns: Range<usize>,
 }
 
-impl WholeAttention<'_> {
+impl<'a> WholeAttention<'a> {
     /// The `[queries, width]` result, and what the backward pass needs.
     pub fn forward(self, cpu: Cpu) -> (Buffer, AttentionTrace) {
         let jobs = self.jobs();
-        let (mixed, weights): (Vec<_>, Vec<_>) = jobs.par_iter().map(|job| self.attend(cpu, job)).unzip();
+        let found = jobs.par_iter().map(|job| match self.long(cpu, job).map(LongAttention::forward) {
+            Some((mixed, totals)) => (None, Kept::Result(mixed, totals)),
+            None => {
+                let (mixed, weights) = self.attend(cpu, job);
+                (Some(mixed), Kept::Weights(weights))
+            }
+        });
+        let (mixed, kept): (Vec<_>, Vec<_>) = found.unzip();
         let mut out = Buffer::zeroed(self.inputs[0].rows() * self.width());
-        for (job, mixed) in jobs.iter().zip(&mixed) {
+        for ((job, mixed), Kept::Result(kept, _) | Kept::Weights(kept)) in jobs.iter().zip(&mixed).zip(&kept)
+        {
+            let mixed = mixed.as_ref().unwrap_or(kept);
             add_block(cpu, mixed, job.queries.clone(), job.columns.clone(), &mut out, self.width());
         }
-        (out, AttentionTrace(weights))
+        (out, AttentionTrace(kept))
     }
 
     /// The gradients, given the result's. With `joined`, the queries' lie beside the keys' and values'.
@@ -149,8 +168,13 @@ impl WholeAttention<'_> {
         joined: bool,
     ) -> AttentionGradients {
         let (jobs, width) = (self.jobs(), self.width());
-        let found =
-            jobs.par_iter().zip(&trace.0).map(|(job, weights)| self.retrace(cpu, job, weights, gradient));
+        let found = jobs.par_iter().zip(&trace.0).map(|(job, kept)| match kept {
+            Kept::Weights(weights) => self.retrace(cpu, job, weights, gradient),
+            Kept::Result(mixed, totals) => {
+                let own = gradient.slice(job.queries.clone(), job.columns.clone());
+                (self.long(cpu, job).expect("it was long before").backward(mixed, totals, own), None)
+            }
+        });
         let [queries, keys, _] = self.inputs.map(Matrix::rows);
         let shapes: &[_] = if joined { &[(queries, 3)] } else { &[(queries, 1), (keys, 2)] };
         let mut inputs: Vec<_> =
@@ -207,6 +231,17 @@ impl WholeAttention<'_> {
             }
         }
         jobs
+    }
+
+    fn long(self, cpu: Cpu, job: &Job) -> Option<LongAttention<'a>> {
+        let is_plain = self.sight == Sight::All && self.distances.is_none();
+        let rows = [&job.queries, &job.keys, &job.keys];
+        let inputs = [0, 1, 2].map(|part| self.inputs[part].slice(rows[part].clone(), job.columns.clone()));
+        (is_plain && job.queries.len() * job.keys.len() > MOST_KEPT).then_some(LongAttention {
+            cpu,
+            precision: self.precision,
+            inputs,
+        })
     }
 
     /// A head's queries, with the bias for frames (0) or for distances (1).

@@ -3,7 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use burn::prelude::*;
-use otolith_kernels::{self as kernels, Activation, Cpu, Mask, PackedMatrix, Precision, SelfAttention};
+use otolith_kernels::{
+    self as kernels, Activation, Cpu, Mask, PackedMatrix, Precision, SelfAttention, Summand,
+};
 
 use crate::adapter::Adapter;
 use crate::arrange::transpose_rows;
@@ -244,24 +246,29 @@ fn trainable(
     let inputs = [Some(&x), weight.as_ref(), bias.as_ref(), down, up, residual];
     let [of_x, of_weight, of_bias, of_factors, ..] =
         inputs.map(|input| input.is_some_and(Tensor::is_tracked));
-    // A frozen layer has no use for its input, which can so be freed.
-    let input = (of_weight || of_factors).then_some(input);
+    let precision = match packed.forward.precision() {
+        Precision::Int8 => SelfAttention::product_precision(cpu, Precision::Int8),
+        floats => floats,
+    };
+    let (columns, input) =
+        (input.columns(), (of_weight || of_factors).then(|| Summand::new(cpu, precision, input.view())));
     record(inputs, y, move |gradient| {
         let inner = slopes.as_ref().map_or_else(|| gradient.clone(), |slopes| slopes.times(&gradient));
         let swapped = factors.as_ref().map(|[down, up]| [up, down]);
         let (of_input, of_narrow) =
             (of_x || of_factors).then(|| product(packed.backward(), &inner, swapped)).unzip();
-        let precision = SelfAttention::product_precision(cpu, packed.forward.precision());
-        let precision = if of_weight { packed.forward.precision() } else { precision };
-        let sums = |left: Option<&HostMatrix>, right: Option<&HostMatrix>| {
-            right?.alike(kernels::transposed_product(cpu, precision, left?.view(), right?.view()))
+        let with_input = |left: &HostMatrix| {
+            Some(HostMatrix::from_buffer(input.as_ref()?.product(cpu, left.view()), columns))
+        };
+        let with_inner = |left: &HostMatrix| {
+            inner.alike(kernels::transposed_product(cpu, precision, left.view(), inner.view()))
         };
         [
             of_input,
-            sums(of_weight.then_some(&inner), input.as_ref()),
+            of_weight.then_some(&inner).and_then(with_input),
             of_bias.then(|| kernels::column_sums(cpu, inner.view())).and_then(|found| inner.alike(found)),
-            sums(of_narrow.flatten().as_ref(), input.as_ref()),
-            sums(narrow.as_ref(), Some(&inner)),
+            of_narrow.flatten().as_ref().and_then(with_input),
+            narrow.as_ref().and_then(with_inner),
             Some(gradient),
         ]
     })

@@ -10,10 +10,8 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::batches::Measure;
+use crate::folder::Folder;
 use crate::report::Section;
-
-/// The names and contents of a model's files, in the order in which they are written.
-pub(crate) type Files = Vec<(&'static str, Vec<u8>)>;
 
 /// An objective, with its data.
 pub(crate) trait Task: Sync {
@@ -29,6 +27,11 @@ pub(crate) trait Task: Sync {
 
     /// The size of each training example, before any augmentation.
     fn sizes(&self) -> Vec<f64>;
+
+    /// The examples of one epoch, of which some may come more than once. The default is each of so many, once.
+    fn draw(&self, count: usize, _: &mut Rng) -> Vec<usize> {
+        (0..count).collect()
+    }
 
     /// Called before each epoch, with the share of the schedule that is done.
     fn reflect(&self, _: &mut Self::Memory, _: &Parameters, _: &Form, _progress: f64) -> Result<(), Error> {
@@ -53,11 +56,28 @@ pub(crate) trait Task: Sync {
 
     fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error>;
 
-    /// The model as it stands.
-    fn files(&self, parameters: &Parameters) -> Files;
+    /// How fast a tensor learns.
+    fn pace(&self, _name: &str) -> Pace {
+        Pace { share: 1.0, except_rows: 0..0 }
+    }
 
-    /// Settles what is left to choose once the weights are final.
-    fn finish(&self, parameters: &Parameters, form: &Form) -> Result<Finished, Error>;
+    /// The validation error above which an epoch's model is not worth writing.
+    fn worst_acceptable(&self) -> f64 {
+        f64::INFINITY
+    }
+
+    /// Writes the model as it stands.
+    fn save(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error>;
+
+    /// Settles what is left to choose once the weights are final, and writes the model.
+    fn finish(&self, parameters: &Parameters, form: &Form, folder: &Folder) -> Result<Finished, Error>;
+}
+
+/// A tensor's share of the learning rate.
+pub(crate) struct Pace {
+    pub share: f64,
+    /// These learn at the whole of it. The range may reach past the last.
+    pub except_rows: std::ops::Range<usize>,
 }
 
 /// A summed loss.
@@ -91,7 +111,6 @@ pub(crate) struct Validation {
 }
 
 pub(crate) struct Finished {
-    pub files: Files,
     pub verdict: String,
     pub sections: Vec<Section>,
 }

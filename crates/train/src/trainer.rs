@@ -28,6 +28,7 @@ enum Draw {
     Order,
     Augmentation,
     Dropout,
+    Examples,
 }
 
 type Loaded<T> = Vec<(usize, Result<(<T as Task>::Example, f64), Error>)>;
@@ -43,6 +44,8 @@ struct Trainer<'a, T: Task> {
     /// When the state's elapsed time was last brought up to date.
     clock: Instant,
     saved: Instant,
+    /// The epoch whose model is in the folder.
+    written: Option<usize>,
     skipped_in_a_row: usize,
     unreadable: BTreeSet<usize>,
 }
@@ -91,6 +94,7 @@ pub(crate) fn run<T: Task>(
         checkpoint,
         clock: Instant::now(),
         saved: Instant::now(),
+        written: None,
         skipped_in_a_row: 0,
         unreadable,
     };
@@ -122,10 +126,11 @@ impl<T: Task> Trainer<'_, T> {
             task.reflect(memory, parameters, &self.form, state.progress)?;
         }
         let memory = memory.clone();
+        let drawn = task.draw(self.sizes.len(), &mut rng_for(seed, &[Draw::Examples as usize, number]));
         let plan = batches::plan(
             &self.job.recipe.batch,
             T::MEASURE.budget(&self.job.recipe.batch, &self.sizes),
-            &self.sizes,
+            &drawn.iter().map(|index| self.sizes[*index]).collect::<Vec<_>>(),
             &mut rng_for(seed, &[Draw::Order as usize, number]),
         );
         // Batches are loaded ahead, so their progress follows from their place, and a resumed run gets the
@@ -134,9 +139,9 @@ impl<T: Task> Trainer<'_, T> {
         let load = |place: usize| {
             let by_clock = job.max_minutes.map_or(0.0, |_| f64::from_bits(reached.load(Ordering::Relaxed)));
             let progress = progress_by_epochs(job, number - 1, place, plan.len()).max(by_clock);
-            let examples = plan[place].par_iter().map(|&index| {
-                let mut rng = rng_for(seed, &[Draw::Augmentation as usize, number, index]);
-                (index, task.load(index, &memory, progress, &mut rng))
+            let examples = plan[place].par_iter().map(|&draw| {
+                let mut rng = rng_for(seed, &[Draw::Augmentation as usize, number, draw]);
+                (drawn[draw], task.load(drawn[draw], &memory, progress, &mut rng))
             });
             examples.collect()
         };
@@ -202,6 +207,7 @@ impl<T: Task> Trainer<'_, T> {
         (self.skipped_in_a_row, state.updates) = (0, state.updates + 1);
         let update = Update {
             settings,
+            pace: &|name| self.task.pace(name),
             number: state.updates,
             rate: settings.rate * rate_share(&self.job.recipe.schedule, progress),
             scale: (settings.clip / norm).min(1.0) / tally.count,
@@ -283,8 +289,12 @@ impl<T: Task> Trainer<'_, T> {
             return Ok(());
         }
         self.tick();
-        if let Some(best) = self.checkpoint.state.best.first_chunk::<1>() {
-            self.folder.write_all(&self.task.files(&self.checkpoint.average(&self.folder, best)?))?;
+        let State { best, history, .. } = &self.checkpoint.state;
+        if let Some(&best) = best.first() {
+            if self.written != Some(best) && history[best - 1].valid_error <= self.task.worst_acceptable() {
+                self.task.save(&self.checkpoint.average(&self.folder, &[best])?, &self.folder)?;
+                self.written = Some(best);
+            }
             self.report("Training is under way.", &[])?;
         }
         self.checkpoint.write(&self.folder)?;
@@ -319,9 +329,8 @@ impl<T: Task> Trainer<'_, T> {
         }
         let (_, epochs, parameters) =
             chosen.ok_or_else(|| self.folder.refusal(&self.job.output, "its best epochs are damaged"))?;
-        let Finished { files, verdict, sections } = self.task.finish(&parameters, &self.form)?;
+        let Finished { verdict, sections } = self.task.finish(&parameters, &self.form, &self.folder)?;
         let outcome = Outcome { epochs: epochs.to_vec(), verdict };
-        self.folder.write_all(&files)?;
         self.report(&outcome.verdict, &sections)?;
         self.checkpoint.conclude(outcome.clone());
         self.checkpoint.write(&self.folder).map(|()| outcome)

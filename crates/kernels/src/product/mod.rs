@@ -23,8 +23,8 @@ pub(crate) use self::packed::PANEL;
 pub use self::packed::PackedMatrix;
 pub(crate) use self::tile::TILE_ROWS;
 pub(crate) use self::tile::prefetch;
-pub use self::transposed::transposed_product;
 pub(crate) use self::transposed::{DEPTH, add_transposed_product};
+pub use self::transposed::{Summand, transposed_product};
 use crate::matrix::{Output, Rows};
 use crate::{Activation, Buffer, Cpu, LayerNorm, Matrix, SelfAttention};
 

@@ -5,6 +5,7 @@ mod complex;
 mod convolution;
 mod cues;
 mod decoding;
+mod depthwise;
 mod linear;
 mod reference;
 mod rows;

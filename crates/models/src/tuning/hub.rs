@@ -6,13 +6,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Revision;
+use crate::FRONT_END_FILES;
 use crate::folder::{self, CONFIG, Error, TOKENIZER};
 
 pub(crate) const GENERATION: &str = "generation_config.json";
 
 /// All that transformers or Otolith may read beside the weights. The last makes a folder a model.
-const FILES: [&str; 12] = [
+const FILES: [&str; 14] = [
     "added_tokens.json",
+    FRONT_END_FILES[0],
+    FRONT_END_FILES[1],
     GENERATION,
     "merges.txt",
     "normalizer.json",
@@ -36,6 +39,11 @@ pub(super) fn read_all(folder: &Path) -> Result<Vec<(&'static str, Vec<u8>)>, Er
 
 pub(crate) fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
     std::fs::write(folder.join(name), bytes).map_err(unwritable(folder))
+}
+
+pub(super) fn remove(folder: &Path, names: &[&str]) -> Result<(), Error> {
+    let mut present = names.iter().map(|name| folder.join(name)).filter(|path| path.exists());
+    present.try_for_each(std::fs::remove_file).map_err(unwritable(folder))
 }
 
 pub(super) fn unwritable(folder: &Path) -> impl Fn(std::io::Error) -> Error {
@@ -101,7 +109,13 @@ pub(crate) struct Splitter(tokenizers::Tokenizer);
 
 impl Splitter {
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        folder::read(folder, TOKENIZER, |json| tokenizers::from_bytes(json)).map(Self)
+        let parse = |json: &[u8]| {
+            let mut file: serde_json::Map<_, _> = serde_json::from_slice(json)?;
+            // Text is taken as it is, or the model could not learn a character that its normaliser replaces.
+            file.insert("normalizer".into(), Value::Null);
+            tokenizers::from_bytes(serde_json::to_vec(&file)?)
+        };
+        folder::read(folder, TOKENIZER, parse).map(Self)
     }
 
     /// It is text, even if it spells a control token.

@@ -1,5 +1,8 @@
 //! Recipes: what a model is and how it is trained. `docs/recipes.md` explains each key.
 
+mod finetune;
+mod front_end;
+mod given;
 mod hybrid;
 mod parse;
 mod rules;
@@ -7,7 +10,10 @@ mod rules;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use serde::{Deserialize, Serialize};
 
-pub use self::hybrid::{Augment, Data, HybridRecipe, Loss, Noise, Splice, Staging};
+pub use self::finetune::{FinetuneRecipe, Limits, Method, Style, Tuning, Variation};
+pub use self::front_end::{FrontEndRecipe, Rooms, Speeds};
+use self::given::Given;
+pub use self::hybrid::{Augment, Data, HybridRecipe, Languages, Loss, Noise, Splice, Staging, Translation};
 pub use self::parse::BUILT_IN;
 use self::rules::{Checked, count, fraction, positive, rule, share, table, within};
 
@@ -26,6 +32,8 @@ pub struct Recipe {
     pub optimizer: Optimizer,
     /// How long, and at what rate.
     pub schedule: Schedule,
+    #[serde(skip)]
+    given: Given,
 }
 
 /// What a recipe trains, as its `task` names it.
@@ -35,6 +43,10 @@ pub struct Recipe {
 pub enum Objective {
     /// The default.
     Hybrid(HybridRecipe),
+    /// Whatever recogniser it starts from.
+    Finetune(FinetuneRecipe),
+    /// What a hybrid recipe with an array becomes, if it starts from a pretrained recogniser.
+    FrontEnd(FrontEndRecipe),
     /// From plain text.
     LanguageModel(LanguageRecipe),
 }
@@ -140,6 +152,13 @@ impl Recipe {
         match objective {
             Objective::Hybrid(recipe) => {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::Finetune(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::FrontEnd(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?;
+                unused("optimizer.front_end_rate", optimizer.front_end_rate, "optimizer.rate")?;
             }
             Objective::LanguageModel(LanguageRecipe { tokens, model }) => {
                 tokens.check().and(model.check().map_err(|problem| format!("model.{problem}")))?;

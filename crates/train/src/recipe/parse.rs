@@ -5,19 +5,24 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{Batch, FORMAT_VERSION, HybridRecipe, Objective, Optimizer, Recipe, Schedule};
+use super::{
+    Batch, FORMAT_VERSION, FrontEndRecipe, Given, HybridRecipe, Objective, Optimizer, Recipe, Schedule,
+};
 use crate::Error;
 
 /// The name and text of each recipe in the binary.
-pub const BUILT_IN: [(&str, &str); 10] = [
+pub const BUILT_IN: [(&str, &str); 13] = [
     ("conformer", include_str!("../../../../recipes/conformer.toml")),
     ("transformer", include_str!("../../../../recipes/transformer.toml")),
     ("rnn", include_str!("../../../../recipes/rnn.toml")),
     ("deepspeech2", include_str!("../../../../recipes/deepspeech2.toml")),
+    ("finetune", include_str!("../../../../recipes/finetune.toml")),
     ("far-field", include_str!("../../../../recipes/far-field.toml")),
     ("multichannel", include_str!("../../../../recipes/multichannel.toml")),
     ("multispeaker", include_str!("../../../../recipes/multispeaker.toml")),
     ("mimo", include_str!("../../../../recipes/mimo.toml")),
+    ("multilingual", include_str!("../../../../recipes/multilingual.toml")),
+    ("translation", include_str!("../../../../recipes/translation.toml")),
     ("lstm-lm", include_str!("../../../../recipes/lstm-lm.toml")),
     ("transformer-lm", include_str!("../../../../recipes/transformer-lm.toml")),
 ];
@@ -39,6 +44,8 @@ struct Shared {
 enum TaskName {
     #[default]
     Hybrid,
+    Finetune,
+    FrontEnd,
     LanguageModel,
 }
 
@@ -76,7 +83,7 @@ impl Recipe {
         Self::from_table(parse(text)?, Table::new())
     }
 
-    fn from_table(table: Table, given: Table) -> Result<Self, String> {
+    fn from_table(table: Table, mut given: Table) -> Result<Self, String> {
         if let Some(version) =
             table.get("format_version").filter(|version| version.as_integer() != Some(FORMAT_VERSION.into()))
         {
@@ -86,10 +93,23 @@ impl Recipe {
             table.into_iter().partition(|(key, _)| key != "extends" && SHARED_KEYS.contains(&key.as_str()));
         let Shared { task, batch, optimizer, schedule } = typed(shared)?;
         let objective = match task {
-            TaskName::Hybrid => Objective::Hybrid(without_idle_keys(own, given)?),
+            TaskName::Hybrid => {
+                Objective::Hybrid(without_idle_keys(own, &mut given, hybrid, HybridRecipe::idle_keys)?)
+            }
+            TaskName::FrontEnd => {
+                Objective::FrontEnd(without_idle_keys(own, &mut given, front_end, FrontEndRecipe::idle_keys)?)
+            }
+            TaskName::Finetune => Objective::Finetune(typed(own)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
-        let recipe = Self { format_version: FORMAT_VERSION, objective, batch, optimizer, schedule };
+        let recipe = Self {
+            format_version: FORMAT_VERSION,
+            objective,
+            batch,
+            optimizer,
+            schedule,
+            given: Given::of(&given),
+        };
         recipe.check().map(|()| recipe)
     }
 
@@ -119,12 +139,17 @@ fn typed<T: DeserializeOwned>(table: Table) -> Result<T, String> {
 
 /// A key that would have no effect is refused if it was `given`. One that is inherited cannot be left out, so
 /// it goes back to its default.
-fn without_idle_keys(mut table: Table, mut given: Table) -> Result<HybridRecipe, String> {
-    let mut recipe = hybrid(table.clone())?;
-    for (key, reason) in recipe.idle_keys() {
+fn without_idle_keys<R: PartialEq>(
+    mut table: Table,
+    given: &mut Table,
+    read: fn(Table) -> Result<R, String>,
+    idle_keys: fn(&R) -> Vec<(&'static str, &'static str)>,
+) -> Result<R, String> {
+    let mut recipe = read(table.clone())?;
+    for (key, reason) in idle_keys(&recipe) {
         remove(&mut table, key);
-        let without = hybrid(table.clone())?;
-        if without != recipe && remove(&mut given, key).is_some() {
+        let without = read(table.clone())?;
+        if without != recipe && remove(given, key).is_some() {
             return Err(format!("{key} would go unused, since {reason}; leave it out"));
         }
         recipe = without;
@@ -141,11 +166,24 @@ fn remove(table: &mut Table, key: &str) -> Option<Value> {
 
 /// Scenes have as many talkers as the model writes, unless they say otherwise.
 fn hybrid(table: Table) -> Result<HybridRecipe, String> {
-    let is_given = table.get("scenes").is_some_and(|scenes| scenes.get("talkers").is_some());
+    let is_given = gives_talkers(&table);
     let mut recipe: HybridRecipe = typed(table)?;
     let talkers = recipe.model().talker_count();
     recipe.scenes.iter_mut().filter(|_| !is_given).for_each(|scenes| scenes.talkers = [talkers; 2]);
     Ok(recipe)
+}
+
+fn front_end(table: Table) -> Result<FrontEndRecipe, String> {
+    let is_given = gives_talkers(&table);
+    let mut recipe: FrontEndRecipe = typed(table)?;
+    if !is_given {
+        recipe.scenes.talkers = [recipe.array.talkers; 2];
+    }
+    Ok(recipe)
+}
+
+fn gives_talkers(table: &Table) -> bool {
+    table.get("scenes").is_some_and(|scenes| scenes.get("talkers").is_some())
 }
 
 fn built_in(name: &str) -> Result<Table, String> {
