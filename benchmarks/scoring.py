@@ -102,11 +102,11 @@ def peer_translation(reference: Path, hypothesis: Path) -> dict[str, float]:
     return {key: metric.corpus_score(written, [wanted]).score for key, metric in metrics.items()}
 
 
-# The peer, the files' suffix and Otolith's option.
+# The peer, the files' suffix and Otolith's options.
 METRICS: dict[str, tuple[Callable[[Path, Path], dict[str, float]], str, str]] = {
     "cpWER": (peer_cpwer, "stm", "--normalize=none"),
     "DER": (peer_der, "rttm", f"--collar={COLLAR}"),
-    "BLEU, chrF": (peer_translation, "txt", "--metric=bleu"),
+    "BLEU, chrF": (peer_translation, "txt", "--metric=bleu --ids=no"),
 }
 
 
@@ -116,10 +116,10 @@ def children_seconds() -> float:
 
 
 def compare(otolith: Path, name: str, folder: Path) -> bool:
-    peer, suffix, option = METRICS[name]
+    peer, suffix, options = METRICS[name]
     files = folder / f"said.{suffix}", folder / f"heard.{suffix}"
     start = children_seconds()
-    report = subprocess.check_output([otolith, "score", *files, option, "--json", "--threads=1"])
+    report = subprocess.check_output([otolith, "score", *files, *options.split(), "--json", "--threads=1"])
     ours, our_seconds = json.loads(report), children_seconds() - start
     start = time.process_time()
     theirs, their_seconds = peer(*files), time.process_time() - start
