@@ -46,7 +46,7 @@ enum Command {
     Align(align::Args),
     /// Take echo and noise out of a microphone array's recording, and separate its talkers
     Enhance(enhance::Args),
-    /// Measure the error rate of transcripts
+    /// Measure the error rate of transcripts, or the BLEU and chrF of translations
     Score(score::Args),
     /// Train a model on your own data
     Train(train::Args),

@@ -117,3 +117,20 @@ fn scenes_that_cannot_be_made_are_refused_and_leave_nothing() {
         assert!(!folder.path().join("out").exists());
     }
 }
+
+#[test]
+fn utterances_are_joined_once_they_have_languages() {
+    let folder = corpus();
+    data(&folder, "import corpus -o all", 0);
+    assert!(data(&folder, "concat all -o joined", 1).1.contains("has no language"));
+    let ids = fs::read_to_string(folder.path().join("all/utt2spk")).unwrap();
+    let languages = ids.replace(" Ann", " en-GB").replace(" Bob", " DE").replace(" Cy", " de");
+    fs::write(folder.path().join("all/utt2lang"), languages).unwrap();
+
+    assert!(data(&folder, "concat all -o joined --max-uses 0", 2).1.contains("--max-uses has the value 0"));
+    let (_, warnings) = data(&folder, "concat all -o joined --parts 2:3 --hours 1 --format flac", 0);
+    assert!(warnings.contains("raise --max-uses"), "{warnings}");
+    let (report, _) = data(&folder, "check joined", 0);
+    assert!(report.contains("Languages  de (") && report.contains("), en ("), "{report}");
+    data(&folder, "concat all -o joined", 2);
+}

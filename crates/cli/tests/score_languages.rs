@@ -49,6 +49,8 @@ const FILES: &[(&str, &str)] = &[
     ("written.txt", "\u{feff}Good day, and welcome!\r\nThank you so much.\r\n\r\n"),
     ("twice.txt", "The end.\nThe very end.\nOf it.\n"),
     ("gap.txt", "The end.\n\nOf it.\n"),
+    ("keyed", "utt1 The end.\nutt2 Of it.\nintro Hello.\n"),
+    ("empty", ""),
     ("chinese", "u1 我们明天去北京。\n"),
 ];
 
@@ -133,6 +135,7 @@ fn translations_score_alike_from_every_kind_of_file() {
     );
     assert_eq!(report("data english --translation en --normalize basic")["reference_length"], 8);
     assert_eq!(report("twice.txt gap.txt --metric bleu")["hypothesis_length"], 6);
+    assert_eq!(report("keyed keyed --metric bleu")["reference_length"], 8);
     assert_eq!(report("chinese chinese --metric bleu")["reference_length"], 8);
 }
 
@@ -147,6 +150,7 @@ fn what_would_give_a_wrong_score_is_refused() {
         ("data tokens --lowercase", 2, "--lowercase is for BLEU"),
         ("wanted.txt written.txt --metric bleu", 1, "`Good` could be an id or a word"),
         ("twice.txt wanted.txt --metric bleu", 1, "it has 2 lines and twice.txt has 3"),
+        ("empty twice.txt --metric bleu", 1, "empty: it is empty"),
         ("twice.txt heard.json --metric bleu", 1, "it has ids and twice.txt has none"),
     ];
     for (arguments, status, expected) in cases {

@@ -58,7 +58,7 @@ pub fn write(
     if joined.is_empty() {
         let Settings { parts: [fewest, _], max_seconds, .. } = settings;
         let problem = format!(
-            "found no {fewest} utterance(s) that fit in {max_seconds} s; raise --max-seconds, or ask for fewer --parts"
+            "nothing of {fewest} part(s) fits in {max_seconds} s; raise --max-seconds, or lower --parts"
         );
         return Err(Error::unsuitable(path, problem));
     }

@@ -67,21 +67,21 @@ impl<'a> Input<'a> {
     }
 
     fn surely_has_ids(&self) -> bool {
-        self.plain().is_none() || self.first_words().into_iter().all(is_like_an_id)
+        self.plain().is_none() || most(&self.first_words(), is_like_an_id)
     }
 
     fn guess_ids(&self, hypotheses: &[Input]) -> Result<bool, Error> {
+        if self.file.as_ref().is_some_and(|file| file.lines().next().is_none()) {
+            return Err(Error::unsuitable(self.path, "it is empty; write a reference on each line"));
+        }
         if self.surely_has_ids() || is_kaldi_text(self.path) {
             return Ok(true);
         }
         let words = self.first_words();
         let distinct: HashSet<_> = words.iter().copied().collect();
         let could_be_ids = distinct.len() == words.len();
-        let keyed = hypotheses.iter().find(|input| input.surely_has_ids() && !input.is_blank());
-        let starts_alike = |input: &Input| {
-            let others = HashSet::from_iter(input.first_words());
-            !others.is_empty() && (others.is_subset(&distinct) || others.is_superset(&distinct))
-        };
+        let keyed = hypotheses.iter().find(|input| input.surely_has_ids());
+        let starts_alike = |input: &Input| most(&input.first_words(), |word| distinct.contains(word));
         match keyed {
             Some(_) if could_be_ids => Ok(true),
             Some(input) => {
@@ -95,10 +95,6 @@ impl<'a> Input<'a> {
             }
             None => Ok(false),
         }
-    }
-
-    fn is_blank(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| file.lines().next().is_none())
     }
 
     fn by_id(&self, side: Side) -> Result<Vec<Transcript>, Error> {
@@ -116,4 +112,8 @@ impl<'a> Input<'a> {
             .map(|(line, number): (_, usize)| Transcript::new(number.to_string(), line.text, None))
             .collect())
     }
+}
+
+fn most(words: &[&str], holds: impl Fn(&str) -> bool) -> bool {
+    2 * words.iter().filter(|word| holds(word)).count() > words.len()
 }
