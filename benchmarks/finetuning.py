@@ -5,7 +5,8 @@
     benchmarks/finetuning.py same-text MODEL_FOLDER DATA
 
 `speed` trains both for one epoch on the same utterances, and prints a JSON line for each case: seconds of
-audio for each second of training steps, and the peak memory of the whole process. `same-text` counts the
+audio for each second of training steps, and the peak memory of the whole process. Whisper gets a window for
+each utterance, as the peer gives it, and is also timed with its default of joined ones. `same-text` counts the
 utterances that both decode to the same text, greedily and at f32.
 
 DATA is a Kaldi data directory of 16 kHz mono files, of which those over 30 s are left out. Needs torch,
@@ -14,6 +15,7 @@ transformers, peft, librosa and soundfile.
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -24,6 +26,7 @@ import soundfile
 from compare import measure
 
 RANK = 16
+FEWEST_BATCHES = 10
 # Whisper's window.
 MAX_SECONDS = 30
 # The peer's. `autocast` has f32 weights and bf16 products. `bf16` has bf16 weights too, which suits only
@@ -96,20 +99,32 @@ def train(command: list[str], metrics: Path) -> tuple[float, float]:
     return epoch["audio_s"] / epoch["seconds"], peak
 
 
+def own_speed(args: argparse.Namespace, case: Case, data: list[str], *changes: str) -> tuple[float, float]:
+    settings = [f"tuning.method={case.method}", "tuning.style=transcripts", "augment.speeds=[1.0]"]
+    settings += [f"batch.seconds={args.batch_seconds}", *changes]
+    settings += [f"tuning.rank={RANK}"] if case.method == "lora" else []
+    with tempfile.TemporaryDirectory() as run:
+        command = [args.otolith, "train", "finetune", "--init", case.model, "--output", run, "--quiet"]
+        command += ["--train", data[0], "--valid", data[1], "--epochs", "1", "--threads", args.threads]
+        return train(command + [f"--set={setting}" for setting in settings], Path(run, "metrics.jsonl"))
+
+
 def speed(args: argparse.Namespace) -> None:
-    *utterances, held_out = read_data(args.data)
     for name in args.cases or CASES:
-        model, method, precision, seconds = CASES[name]
-        precision = args.peer_precision or precision
+        model, method, precision, seconds = case = CASES[name]
+        precision, joined = args.peer_precision or precision, {}
+        recase = str.upper if "wav2vec2" in model else str.lower
+        *utterances, held_out = (own._replace(text=recase(own.text)) for own in read_data(args.data))
+        utterances = first(utterances, args.seconds or seconds)
+        # Otolith would make the batches of so little audio smaller, so it goes through it several times.
+        rounds = math.ceil(FEWEST_BATCHES * args.batch_seconds / sum(own.seconds for own in utterances))
+        repeated = [own._replace(id=f"{own.id}-{number}") for number in range(rounds) for own in utterances]
         with tempfile.TemporaryDirectory() as scratch:
-            data = write_data(Path(scratch, "train"), first(utterances, args.seconds or seconds))
-            valid, run = write_data(Path(scratch, "valid"), [held_out]), Path(scratch, "run")
-            settings = [f"tuning.method={method}", f"tuning.rank={RANK}", "augment.speeds=[1.0]"]
-            settings.append(f"batch.seconds={args.batch_seconds}")
-            command = [args.otolith, "train", "finetune", "--init", model, "--output", str(run), "--quiet"]
-            command += ["--train", data, "--valid", valid, "--epochs", "1", "--threads", args.threads]
-            command += [f"--set={setting}" for setting in settings]
-            ours, peak = train(command, run / "metrics.jsonl")
+            sets = {"once": utterances, "repeated": repeated, "valid": [held_out]}
+            data, *own_data = (write_data(Path(scratch, folder), own) for folder, own in sets.items())
+            ours, peak = own_speed(args, case, own_data, *["tuning.join=0"] * ("whisper" in model))
+            if "whisper" in model:
+                joined = {"with_joined_windows": round(own_speed(args, case, own_data)[0], 1)}
 
             script, metrics = Path(__file__).with_name("finetuning_peer.py"), Path(scratch, "peer.jsonl")
             command = [sys.executable, str(script), model, method, precision, data, str(metrics)]
@@ -117,7 +132,7 @@ def speed(args: argparse.Namespace) -> None:
             theirs, peer_peak = train(command, metrics)
         report = {"case": name, "audio_seconds_per_second": round(ours, 1), "peak_mb": round(peak)}
         report |= {"peer_audio_seconds_per_second": round(theirs, 1), "peer_peak_mb": round(peer_peak)}
-        report |= {"peer_precision": precision, "speedup": round(ours / theirs, 2)}
+        report |= {"peer_precision": precision, "speedup": round(ours / theirs, 2), **joined}
         print(json.dumps(report), flush=True)
 
 

@@ -7,6 +7,7 @@ dropout, masking or gradient checkpointing. Needs torch, transformers, peft, lib
 
 import argparse
 import json
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from same_tokens import load
 
 # Every family's names for the projections of attention and of the feed-forward blocks.
 ADAPTED = r".*\.([qkvo]_proj|out_proj|fc[12]|linear[12]|intermediate_dense|output_dense)"
+# What Otolith leaves as it is, even when it trains all else.
+STEM = r"feature_projection|pos_conv_embed|subsampling|encoder\.(conv[12]|embed_positions)"
 IGNORED_LABEL = -100
 
 
@@ -34,9 +37,9 @@ def batches(utterances: list[Utterance], seconds: float) -> list[list[Utterance]
 
 
 def prepare(processor: Any, kind: str, batch: list[Utterance], dtype: torch.dtype) -> Any:
-    """The arguments of the model's forward pass. Each transcript is in the case that takes fewest tokens."""
+    """The arguments of the model's forward pass."""
     audio = [soundfile.read(utterance.path, dtype="float32")[0] for utterance in batch]
-    texts = [own.text.upper() if kind == "wav2vec2" else own.text.lower() for own in batch]
+    texts = [own.text for own in batch]
     if kind.startswith("parakeet"):
         return processor(audio, text=texts, sampling_rate=16000).to(dtype)
     padding = "max_length" if kind == "whisper" else "longest"
@@ -68,6 +71,8 @@ def main() -> None:
     model.config.use_cache = False
     if kind == "wav2vec2":
         model.freeze_feature_encoder()
+    for name, weight in model.named_parameters():
+        weight.requires_grad &= not re.search(STEM, name)
     if args.method == "lora":
         adapters = peft.LoraConfig(r=RANK, target_modules=ADAPTED)
         model = peft.get_peft_model(model, adapters, autocast_adapter_dtype=False).eval()

@@ -61,7 +61,9 @@ impl BothWays {
             Ok(known.clone().expect("computed by now"))
         };
         let forward = weights.packed(forward, [outputs, inputs], || Ok(pack(forward, affine()?)))?;
-        let turned = || Ok(pack(backward, (affine()?.0.transpose(), None)));
+        let turned = || {
+            Ok(PackedMatrix::from_transposed(Cpu::current(), backward, HostMatrix::new(affine()?.0).view()))
+        };
         let backward = weights.at("transposed").packed(backward, [inputs, outputs], turned)?;
         Ok(Self::new(forward, || backward))
     }
@@ -147,9 +149,10 @@ impl Linear {
     ) -> Result<Self, Error> {
         let fold =
             |(weight, bias): Affine| (adapter.iter().fold(weight, |sum, own| own.fold_into(sum)), bias);
-        Ok(Self(match (weights.form(), weights.frozen_precisions()) {
-            (Form::Composed(_), _) => Storage::Composed(fold(compute()?)),
-            (&Form::Trainable(precision), None) => {
+        Ok(Self(match *weights.form() {
+            Form::Composed(_) => Storage::Composed(fold(compute()?)),
+            Form::Trainable(floats) if weights.role().learns() => {
+                let [precision, _] = weights.precisions(floats);
                 let (weight, bias) = compute()?;
                 let values = HostMatrix::of(&weight);
                 let forward = pack(precision, (values.clone().into_tensor(), bias.clone()));
@@ -160,11 +163,11 @@ impl Linear {
                     BothWays::new(forward, backward),
                 )
             }
-            (Form::Trainable(_), Some(precisions)) => Storage::Trainable(
+            Form::Trainable(floats) => Storage::Trainable(
                 Learners { adapter, ..Learners::default() },
-                BothWays::frozen(weights, precisions, shape, compute)?,
+                BothWays::frozen(weights, weights.precisions(floats), shape, compute)?,
             ),
-            (&Form::Fused(precision), _) => {
+            Form::Fused(precision) => {
                 Storage::Fused(weights.packed(precision, shape, || Ok(pack(precision, fold(compute()?))))?)
             }
         }))

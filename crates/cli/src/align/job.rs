@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use otolith::input::{self, Recording};
 use otolith_data::{AudioSource, Utterance};
+use otolith_text::language::without_tokens;
 
 use crate::console::{self, UsageError};
 
@@ -90,7 +91,7 @@ impl Job {
     pub fn texts(&self) -> HashMap<String, String> {
         self.utterances
             .iter()
-            .filter_map(|(id, utterance)| Some((id.clone(), utterance.text.clone()?)))
+            .filter_map(|(id, utterance)| Some((id.clone(), without_tokens(utterance.text.as_ref()?).into())))
             .collect()
     }
 }

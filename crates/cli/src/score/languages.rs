@@ -72,12 +72,12 @@ impl<'a> Languages<'a> {
     }
 
     /// Sums the counts of references, given with their ids and talkers. Empty if none has a language.
-    pub fn rows<Counts: Default, Part>(
+    pub fn rows<Counts, Part>(
         &'a self,
         parts: impl Iterator<Item = (&'a str, Option<&'a str>, Part)>,
     ) -> Rows<'a, Counts>
     where
-        Counts: std::ops::AddAssign<Part>,
+        Counts: Default + std::ops::AddAssign<Part>,
     {
         let mut rows = Rows::<Counts>::new();
         for (id, talker, part) in parts.filter(|_| !self.spoken.is_empty()) {

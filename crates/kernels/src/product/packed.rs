@@ -59,8 +59,13 @@ impl PackedMatrix {
         })
     }
 
-    /// Packs `weights`, which is `[inputs, outputs]`, as bf16 or f32.
+    /// Packs `weights`, which is `[inputs, outputs]`.
     pub fn from_transposed(cpu: Cpu, precision: Precision, weights: Matrix) -> Self {
+        // Only int8 needs each output's weights side by side, to find their scale.
+        if precision == Precision::Int8 {
+            let turned = dispatch!(cpu, |isa| transposed(isa, weights));
+            return Self::new(cpu, precision, Matrix::new(&turned, weights.rows()), None);
+        }
         Self::pack_transposed(cpu, precision, &weights)
     }
 
@@ -143,6 +148,30 @@ impl std::fmt::Debug for PackedMatrix {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "PackedMatrix({} x {}, {})", self.outputs, self.inputs, self.precision)
     }
+}
+
+/// `[rows, columns]` to `[columns, rows]`.
+#[inline(always)]
+fn transposed<I: Isa>(isa: I, x: Matrix) -> Buffer {
+    let (rows, columns) = (x.rows(), x.columns());
+    let mut out = Buffer::zeroed(rows * columns);
+    for first in (0..rows).step_by(PANEL) {
+        let whole = if first + PANEL <= rows { columns / PANEL * PANEL } else { 0 };
+        for column in (0..whole).step_by(PANEL) {
+            let line = |row: usize| {
+                *bytemuck::cast_slice(&x.row(first + row)[column..]).first_chunk().expect("a whole line")
+            };
+            for (index, line) in
+                transpose(isa, &std::array::from_fn::<_, PANEL, _>(line), 1).iter().enumerate()
+            {
+                out[(column + index) * rows + first..][..PANEL].copy_from_slice(bytemuck::cast_slice(line));
+            }
+        }
+        for row in first..rows.min(first + PANEL) {
+            (whole..columns).for_each(|column| out[column * rows + row] = x.row(row)[column]);
+        }
+    }
+    out
 }
 
 /// The square of every `step`th line, turned over.

@@ -160,3 +160,51 @@ fn overlapping_windows_are_rows_like_any_others() {
         }
     }
 }
+
+fn turned(values: &[f32], columns: usize) -> Vec<f32> {
+    (0..columns).flat_map(|column| values.iter().skip(column).step_by(columns).copied()).collect()
+}
+
+#[test]
+fn transposed_weights_give_the_same_products() {
+    let mut random = Random::new();
+    for ((cpu, precision), [_, inputs, outputs]) in
+        targets().flat_map(|target| SHAPES.map(|shape| (target, shape)))
+    {
+        let weights = random.values(outputs * inputs, 1.0);
+        let packed =
+            PackedMatrix::from_transposed(cpu, precision, Matrix::new(&turned(&weights, inputs), outputs));
+        let expected = PackedMatrix::new(cpu, precision, Matrix::new(&weights, inputs), None);
+        let x = random.values(3 * inputs, 1.0);
+        let [found, expected] =
+            [packed, expected].map(|own| own.apply(cpu, Matrix::new(&x, inputs)).to_vec());
+        assert!(found == expected, "{cpu:?} {precision} {inputs} {outputs}");
+    }
+}
+
+#[test]
+fn an_adapted_product_is_that_of_the_updated_weights() {
+    const RANK: usize = 5;
+    let mut random = Random::new();
+    for ((cpu, precision), [rows, inputs, outputs]) in
+        targets().flat_map(|target| SHAPES.map(|shape| (target, shape)))
+    {
+        let [x, weights, down, up] = [rows * inputs, outputs * inputs, RANK * inputs, RANK * outputs]
+            .map(|count| random.values(count, 1.0));
+        let update = product(&turned(&up, outputs), &turned(&down, inputs), RANK);
+        let updated: Vec<_> =
+            weights.iter().zip(update).map(|(weight, update)| weight + update as f32).collect();
+        let packed = PackedMatrix::new(cpu, precision, Matrix::new(&weights, inputs), None);
+        let [found, _] = packed.apply_adapted(
+            cpu,
+            Matrix::new(&x, inputs),
+            [Matrix::new(&down, inputs), Matrix::new(&up, outputs)],
+        );
+        assert_close(
+            &found,
+            &product(&x, &updated, inputs),
+            2.0 * tolerance(precision),
+            (cpu, precision, rows, inputs),
+        );
+    }
+}

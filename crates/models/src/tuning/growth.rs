@@ -31,19 +31,30 @@ pub(super) fn grow(model: &mut Pretrained, [before, after]: [&dyn Family; 2]) ->
     let relatives: Vec<_> =
         pieces.iter().map(|piece| relatives(known, &String::from_utf8_lossy(piece))).collect();
     for name in names.iter().filter(|_| !new.is_empty()) {
-        let Some(table) = model.tensor(name)? else { continue };
-        let (mut shape, values) = (table.shape().to_vec(), table.values());
-        let (width, handicap) = (values.len() / shape[0], if shape.len() == 1 { HANDICAP } else { 0.0 });
-        let row = |rows: &Vec<usize>| {
-            let sum = |column| rows.iter().map(|row| values[row * width + column]).sum::<f32>();
-            (0..width).map(|column| sum(column) / rows.len().max(1) as f32 - handicap).collect::<Vec<_>>()
+        // A table of the wrong size is reported when its layer is built.
+        let Some(table) = model.tensor(name)?.filter(|table| table.shape().first() >= Some(&first_new))
+        else {
+            continue;
         };
-        let (before, after) = values.split_at(first_new * width);
-        shape[0] += new.len();
-        let rows: Vec<_> = relatives.iter().flat_map(row).collect();
-        model.replace(name, Parameter::new(&shape, [before, &rows, after].concat()));
+        let kept = |rows: Range<usize>| rows.map(|row| vec![row]);
+        let rows = kept(0..first_new).chain(relatives.clone()).chain(kept(first_new..table.shape()[0]));
+        let mut table = mean_rows(&table, &rows.collect::<Vec<_>>());
+        if table.shape().len() == 1 {
+            table.values_mut()[new.clone()].iter_mut().for_each(|bias| *bias -= HANDICAP);
+        }
+        model.replace(name, table);
     }
     Ok(new)
+}
+
+/// A tensor with a row for each list of rows of another: their mean.
+pub fn mean_rows(table: &Parameter, lists: &[Vec<usize>]) -> Parameter {
+    let (values, width) = (table.values(), table.values().len() / table.shape()[0]);
+    let rows = lists.iter().flat_map(|rows| {
+        let sum = move |column| rows.iter().filter_map(|row| values.get(row * width + column)).sum::<f32>();
+        (0..width).map(move |column| sum(column) / rows.len().max(1) as f32)
+    });
+    Parameter::new(&[&[lists.len()], &table.shape()[1..]].concat(), rows.collect())
 }
 
 /// The tokens of the letters that sound most like a new one, or else those of all letters. If it starts a

@@ -184,14 +184,15 @@ impl<'a> Weights<'a> {
         self.pretrained.map_or(Role::Trained, |pretrained| (pretrained.plan.role)(&self.name))
     }
 
-    /// The precisions of a layer's forward and backward products, if its weights do not learn.
-    pub(crate) fn frozen_precisions(&self) -> Option<[Precision; 2]> {
-        let precision = if self.is_exact { Precision::F32 } else { self.pretrained?.plan.precision };
+    /// The precisions of a layer's forward and backward products, in a form that has these floats.
+    pub(crate) fn precisions(&self, floats: Precision) -> [Precision; 2] {
+        let planned = self.pretrained.map_or(floats, |pretrained| pretrained.plan.precision);
+        let precision = if self.is_exact { Precision::F32 } else { planned };
         match self.role() {
-            Role::Trained => None,
-            Role::Adapted => Some([precision; 2]),
+            Role::Trained => [floats; 2],
+            Role::Adapted | Role::Rounded => [precision; 2],
             Role::Fixed | Role::Frozen => {
-                Some([precision, SelfAttention::product_precision(Cpu::current(), precision)])
+                [precision, SelfAttention::product_precision(Cpu::current(), precision)]
             }
         }
     }
@@ -252,7 +253,7 @@ impl<'a> Weights<'a> {
     fn find(&self, shape: &[usize], init: Option<Init>) -> Result<Option<HostMatrix>, Error> {
         let stored = || self.pretrained.map_or(Ok(None), |pretrained| pretrained.tensor(&self.name));
         let found = match self.source {
-            _ if self.role() != Role::Trained => stored()?,
+            _ if !self.role().learns() => stored()?,
             Source::Cache(_) => return Err(self.missing()),
             Source::Checkpoint(checkpoint, _) => {
                 return Ok(checkpoint
@@ -323,7 +324,7 @@ impl<'a> Weights<'a> {
 
     /// In a training pass, the one tensor of this name whose gradient is kept.
     fn leaf(&self, value: Tensor<2>) -> Tensor<2> {
-        let Some(pass) = self.pass().filter(|_| self.role() == Role::Trained) else { return value };
+        let Some(pass) = self.pass().filter(|_| self.role().learns()) else { return value };
         let mut leaves = pass.leaves.lock().expect("no panic in the pass");
         leaves.entry(self.name.clone()).or_insert_with(|| value.autodiff().require_grad()).clone()
     }
@@ -380,7 +381,7 @@ impl<'a> Weights<'a> {
             Source::Memory(..) | Source::Growing { .. } => {
                 // Outside training, an adapter is folded into its layer.
                 let is_folded = self.adaptation().is_some() && !matches!(self.form, Form::Trainable(_));
-                match self.pretrained.filter(|_| self.role() != Role::Trained && !is_folded) {
+                match self.pretrained.filter(|_| !self.role().learns() && !is_folded) {
                     Some(pretrained) => pretrained.once(format!("{precision} {}", self.name), compute),
                     None => compute(),
                 }

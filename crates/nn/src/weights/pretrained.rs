@@ -28,6 +28,14 @@ pub enum Role {
     Adapted,
     /// They learn.
     Trained,
+    /// They learn, but only their own gradient is found in floats (Wortsman et al. 2023). For dense layers.
+    Rounded,
+}
+
+impl Role {
+    pub(crate) fn learns(self) -> bool {
+        matches!(self, Self::Trained | Self::Rounded)
+    }
 }
 
 /// How a model is trained further.
@@ -36,7 +44,7 @@ pub struct Plan {
     pub role: Box<dyn Fn(&str) -> Role + Send + Sync>,
     /// Of the low-rank updates. At zero there are none.
     pub rank: usize,
-    /// Of the products with weights that do not learn.
+    /// Of the products with weights that do not learn, or are [rounded](Role::Rounded).
     pub precision: Precision,
 }
 
@@ -132,7 +140,7 @@ impl Pretrained {
     /// Whether [`Self::changed`] may give a tensor.
     pub(super) fn may_change(&self, name: &str) -> bool {
         self.replaced.tensors.contains_key(name)
-            || (self.plan.role)(name) == Role::Trained
+            || (self.plan.role)(name).learns()
             || self.places.lock().expect("no panic while placing").contains_key(name)
     }
 

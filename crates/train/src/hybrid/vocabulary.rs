@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use otolith_models::hybrid::{Config, Rows, Stored};
-use otolith_nn::{Parameter, Parameters};
+use otolith_models::tuning::mean_rows;
+use otolith_nn::Parameters;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use rayon::prelude::*;
 
@@ -113,15 +114,9 @@ pub(super) fn fit_rows(known: &mut Parameters, init: &Stored, config: &Config, t
             Some(Rows::Languages) if !languages.is_empty() => &languages,
             _ => continue,
         };
-        *tensor = rearranged(tensor, sources);
+        let Some(&count) = tensor.shape().first() else { continue };
+        let rows =
+            |source: &Option<u32>| source.map_or_else(|| (0..count).collect(), |old| vec![old as usize]);
+        *tensor = mean_rows(tensor, &sources.iter().map(rows).collect::<Vec<_>>());
     }
-}
-
-fn rearranged(tensor: &Parameter, sources: &[Option<u32>]) -> Parameter {
-    let Some((count, row_shape)) = tensor.shape().split_first() else { return tensor.clone() };
-    let rows: Vec<_> = tensor.values().chunks_exact(tensor.values().len() / count).collect();
-    let mean = |column: usize| rows.iter().map(|row| row[column]).sum::<f32>() / *count as f32;
-    let mean: Vec<_> = (0..rows[0].len()).map(mean).collect();
-    let row = |source: &Option<u32>| source.and_then(|old| rows.get(old as usize).copied()).unwrap_or(&mean);
-    Parameter::new(&[&[sources.len()], row_shape].concat(), sources.iter().flat_map(row).copied().collect())
 }
