@@ -29,7 +29,7 @@ pub use extractor::Extractor;
 pub use figure::{Panel, Spectrogram, Strip, figure};
 pub use log_mel::{LogMel, MelConfig};
 pub(crate) use log_mel::{centred_hann, pad};
-pub use moments::{Moments, normalize};
+pub use moments::{Moments, normalize, normalize_backward};
 pub use picture::picture;
 pub(crate) use settings::within;
 pub use settings::{Features, Kind};

@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "M")]
     max_minutes: Option<f64>,
 
-    /// bf16 or f32, for the matrix products [default: bf16 if the CPU has it, and int8 for frozen weights]
+    /// bf16 or f32, for the matrix products [default: bf16 if the CPU has it, and for finetune int8 where it can be]
     #[arg(long)]
     precision: Option<Precision>,
 

@@ -473,3 +473,64 @@ fn what_a_model_of_several_talkers_cannot_do_is_refused() {
         assert!(error.contains(expected), "{command}: {error}");
     }
 }
+
+#[test]
+fn a_front_end_learns_through_a_frozen_recogniser_and_is_kept_beside_it() {
+    let (project, fixture) = (Project::new(), samples().join("../crates/models/tests/fixtures/wav2vec2"));
+    // The fixture writes only these letters.
+    for (id, text) in [("cards-1", "a bad cab"), ("cards-2", "Bed.")] {
+        project.add("few", id, text, &fs::read(samples().join(format!("{id}.wav"))).unwrap());
+    }
+    let train = |recipe: &str, init: &Path, options: &str| {
+        let small = "--set staging.rooms=2 --set scenes.room.rt60_seconds=[0.2,0.3] --epochs 4";
+        let mut command =
+            project.command(&format!("train {recipe} --train few --valid few {small} {options}"));
+        command.args(["--threads", "1", "--init"]).arg(init);
+        command
+    };
+    for (recipe, change, problem) in [
+        (
+            "multichannel",
+            "decoder.layers=1",
+            "decoder.layers would go unused, since the --init model is frozen",
+        ),
+        ("multichannel", "staging.clean_share=0.1", "staging.clean_share would go unused"),
+        ("multichannel", "array.hop_ms=30", "array.hop_ms is 30"),
+        ("mimo", "optimizer.rate=0.01", "array.talkers is 2, but must be 1 with a pretrained --init model"),
+    ] {
+        let (_, said) = run(&mut train(recipe, &fixture, &format!("-o refused --set {change}")), 2);
+        assert!(said.contains(problem), "{said}");
+    }
+    let options = |output| format!("-o {output} --set schedule.checkpoint_seconds=0");
+    let (_, said) = run(&mut train("multichannel", &fixture, &options("model")), 0);
+    assert!(said.contains("on microphone 1"), "{said}");
+    let losses =
+        |run| project.metrics(run).iter().map(|epoch| epoch["valid_loss"].as_f64()).collect::<Vec<_>>();
+    assert_ne!(losses("model")[0], losses("model")[3]);
+
+    let mut stopped =
+        train("multichannel", &fixture, &options("resumed")).stderr(Stdio::null()).spawn().unwrap();
+    while project.read("resumed/metrics.jsonl").lines().count() < 2 && stopped.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    stopped.kill().and(stopped.wait()).unwrap();
+    run(&mut train("multichannel", &fixture, &options("resumed")), 0);
+    assert_eq!(losses("resumed"), losses("model"));
+
+    // The recipe that a run writes is one too, and the next run takes up the front end.
+    let (_, again) = run(&mut train("model/recipe.toml", &project.path("model"), "-o further"), 0);
+    assert!(!again.contains("is left out"), "{again}");
+    assert_eq!(project.weights("further"), project.weights("model"));
+
+    run(&mut project.command("data simulate few -o rooms --microphones 3"), 0);
+    assert_eq!(
+        run(&mut project.command("transcribe rooms --model model --format kaldi"), 0).0.lines().count(),
+        2
+    );
+    run(&mut project.command("enhance rooms --model model -o voices"), 0);
+    let settings =
+        project.read("model/front_end.json").replace("\"format_version\": 1", "\"format_version\": 2");
+    fs::write(project.path("model/front_end.json"), settings).unwrap();
+    let (_, said) = run(&mut project.command("transcribe rooms --model model"), 1);
+    assert!(said.contains("front_end.json: format_version is 2"), "{said}");
+}

@@ -6,6 +6,7 @@ mod crosscheck;
 mod ctc;
 pub mod espnet;
 mod folder;
+mod front_end;
 mod guide;
 pub mod hybrid;
 pub mod lm;
@@ -21,6 +22,7 @@ mod whisper;
 use otolith_nn::Loader;
 
 pub use folder::Error;
+pub use front_end::{FRONT_END_FILES, StoredFrontEnd};
 pub use guide::Guidance;
 pub use hybrid::Hybrid;
 pub use lm::NeuralLm;
@@ -52,7 +54,13 @@ pub fn load(loader: Loader) -> Result<Box<dyn Recognizer>, Error> {
     }
     let model_type = folder::model_type(loader.folder)?;
     let found = ARCHITECTURES.iter().find(|(name, _)| *name == model_type);
-    found.ok_or_else(|| unknown_type(loader.folder, &model_type))?.1(loader)
+    let recognizer = found.ok_or_else(|| unknown_type(loader.folder, &model_type))?.1(loader)?;
+    front_end::attach(recognizer, loader.folder, loader.form)
+}
+
+/// Whether a folder holds a recogniser in Hugging Face's layout, rather than a hybrid one or none.
+pub fn is_pretrained(path: &std::path::Path) -> bool {
+    folder::model_type(path).is_ok_and(|kind| kind != hybrid::MODEL_TYPE && is_supported(&kind))
 }
 
 fn unknown_type(folder: &std::path::Path, model_type: &str) -> Error {

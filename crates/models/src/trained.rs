@@ -47,15 +47,18 @@ pub(crate) fn files<S: Settings>(
 
 /// Those beside the weights.
 pub(crate) fn small_files<S: Settings>(model: &S, tokenizer: &Tokenizer) -> [(&'static str, Vec<u8>); 2] {
-    let config = ConfigFile { model_type: S::MODEL_TYPE.into(), format_version: FORMAT_VERSION, model };
-    [(TOKENS, json(tokenizer)), (CONFIG, json(&config))]
+    [(TOKENS, json(tokenizer)), (CONFIG, config_file(model))]
+}
+
+pub(crate) fn config_file<S: Settings>(model: &S) -> Vec<u8> {
+    json(&ConfigFile { model_type: S::MODEL_TYPE.into(), format_version: FORMAT_VERSION, model })
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {
     (serde_json::to_string_pretty(value).expect("plain data") + "\n").into_bytes()
 }
 
-fn parse<S: Settings>(bytes: &[u8]) -> Result<S, String> {
+pub(crate) fn parse<S: Settings>(bytes: &[u8]) -> Result<S, String> {
     let file: serde_json::Value = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
     let (kind, version) = (&file["model_type"], &file["format_version"]);
     if kind != S::MODEL_TYPE {

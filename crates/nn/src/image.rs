@@ -37,11 +37,11 @@ impl Images {
         (self.values.reshape([places / self.bins, self.bins * channels]), self.lengths)
     }
 
-    fn patches(&self, taps: [Taps; 2]) -> Patches {
+    pub(crate) fn patches(&self, taps: [Taps; 2]) -> Patches {
         Patches::new(taps, &self.lengths, self.bins, self.values.dims()[1])
     }
 
-    fn after(&self, [time, frequency]: [Taps; 2], values: Tensor<2>) -> Self {
+    pub(crate) fn after(&self, [time, frequency]: [Taps; 2], values: Tensor<2>) -> Self {
         let lengths = self.lengths.iter().map(|length| time.outputs(*length)).collect();
         Self { values, lengths, bins: frequency.outputs(self.bins) }
     }

@@ -4,13 +4,18 @@ use burn::prelude::*;
 use burn::tensor::activation::relu;
 use burn::tensor::module::conv2d;
 use burn::tensor::ops::ConvOptions;
-use otolith_kernels::{Cpu, PackedMatrix, StridedStage, subsample};
+use otolith_kernels::{Activation, Cpu, PackedMatrix, StridedStage, Taps, subsample};
 
-use crate::arrange::each_sequence;
+use crate::arrange::{each_sequence, transpose_rows};
 use crate::convolution::Folded;
+use crate::dropout::pointwise;
 use crate::host::{HostMatrix, from_buffer};
 use crate::linear::pack;
-use crate::{Error, Form, Weights};
+use crate::weights::Engine;
+use crate::{Error, Form, Fusion, Images, Linear, Weights};
+
+/// Of each strided convolution, in time and in frequency alike.
+const TAPS: Taps = Taps { count: 3, stride: 2, padding: [1, 1] };
 
 /// Stages that each halve time and frequency, rounding up: a 3 x 3 convolution, then
 /// depthwise-separable ones, with a ReLU after each.
@@ -20,6 +25,8 @@ pub struct DepthwiseSubsampling(Stages);
 #[derive(Clone, Debug)]
 enum Stages {
     Composed(Vec<Stage>),
+    /// Gradients pass through weights that do not learn.
+    Frozen(Engine, Vec<(Folded, Option<Linear>)>),
     Fused(Vec<(Folded, Option<PackedMatrix>)>),
 }
 
@@ -53,7 +60,15 @@ impl DepthwiseSubsampling {
     /// Reads each stage's strided convolution, and its pointwise one if it has one.
     pub fn load(stages: &[(Weights, Option<Weights>)], channels: usize) -> Result<Self, Error> {
         let (strided_shape, square) = ([channels, 1, 3, 3], [channels, channels]);
-        let Form::Fused(precision) = stages[0].0.form() else {
+        let first = &stages[0].0;
+        if matches!(first.form(), Form::Trainable(_)) && !first.role().learns() {
+            let stages = stages.iter().map(|(strided, pointwise)| {
+                let pointwise = pointwise.clone().map(|weights| Linear::load(weights, channels, channels));
+                Ok((Folded::load(strided, &strided_shape, None)?, pointwise.transpose()?))
+            });
+            return Ok(Self(Stages::Frozen(first.engine(), stages.collect::<Result<_, _>>()?)));
+        }
+        let Form::Fused(precision) = first.form() else {
             let stages = stages.iter().map(|(strided, pointwise)| {
                 let pointwise =
                     pointwise.as_ref().map(|weights| Convolution::load(weights, [channels, channels, 1, 1]));
@@ -77,6 +92,7 @@ impl DepthwiseSubsampling {
     pub fn factor(&self) -> usize {
         1 << match &self.0 {
             Stages::Composed(stages) => stages.len(),
+            Stages::Frozen(_, stages) => stages.len(),
             Stages::Fused(stages) => stages.len(),
         }
     }
@@ -93,6 +109,17 @@ impl DepthwiseSubsampling {
                 let [_, channels, frames, _] = maps.dims();
                 maps.swap_dims(1, 2).reshape([frames, channels * bins])
             }),
+            Stages::Frozen(engine, stages) => {
+                let maps = stages.iter().fold(Images::new(features, lengths), |x, (strided, mixing)| {
+                    let y = depthwise(strided, &x);
+                    let y = match mixing {
+                        Some(mixing) => mixing.fused(y, Fusion::then(Activation::Relu)),
+                        None => pointwise(*engine, y, Activation::Relu, None, None),
+                    };
+                    x.after([TAPS; 2], y)
+                });
+                transpose_rows(*engine, maps.into_frames().0, bins)
+            }
             Stages::Fused(stages) => {
                 let stages = stages.iter().map(|(strided, pointwise)| {
                     let (weights, bias) = strided.weights_and_bias();
@@ -105,4 +132,16 @@ impl DepthwiseSubsampling {
         };
         (output, lengths.iter().map(|length| length.div_ceil(self.factor())).collect())
     }
+}
+
+/// A stage's strided convolution, as `[frames' * bins', channels]`, with a gradient for the images alone.
+fn depthwise(strided: &Folded, x: &Images) -> Tensor<2> {
+    let (cpu, patches, strided) = (Cpu::current(), x.patches([TAPS; 2]), strided.clone());
+    let (image, (weights, bias)) = (HostMatrix::of(&x.values), strided.weights_and_bias());
+    let y = HostMatrix::from_buffer(patches.depthwise(cpu, image.values(), weights, bias), bias.len());
+    let channels = image.columns();
+    y.made_from(&x.values, move |gradient| {
+        let found = patches.depthwise_backward(cpu, strided.weights_and_bias().0, gradient.view());
+        HostMatrix::from_buffer(found, channels)
+    })
 }

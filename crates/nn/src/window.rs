@@ -4,11 +4,11 @@ use burn::prelude::*;
 use otolith_kernels::{self as kernels, Activation, Cpu, Matrix, Precision, Taps};
 
 use crate::arrange::transpose_rows;
-use crate::dropout::activate;
+use crate::dropout::pointwise;
 use crate::host::{HostMatrix, from_buffer};
 use crate::linear::{Storage, pack};
 use crate::norm::{EPSILON, gain_and_bias};
-use crate::weights::{Affine, Init};
+use crate::weights::{Affine, Engine, Init};
 use crate::{Error, Form, Fusion, Linear, Weights};
 
 fn pad(taps: Taps, x: Tensor<2>) -> Tensor<2> {
@@ -20,10 +20,23 @@ fn pad(taps: Taps, x: Tensor<2>) -> Tensor<2> {
 }
 
 /// `[frames, channels]` to `[outputs, count * channels]`.
-fn unfold(taps: Taps, x: Tensor<2>) -> Tensor<2> {
+fn unfold(is_composed: bool, taps: Taps, x: Tensor<2>) -> Tensor<2> {
     let ([frames, channels], x) = (x.dims(), pad(taps, x));
-    let windows: Tensor<3> = x.unfold(0, taps.count, taps.stride);
-    windows.swap_dims(1, 2).reshape([taps.outputs(frames), taps.count * channels])
+    let (width, step) = (taps.count * channels, taps.stride * channels);
+    if is_composed {
+        let windows: Tensor<3> = x.unfold(0, taps.count, taps.stride);
+        return windows.swap_dims(1, 2).reshape([taps.outputs(frames), width]);
+    }
+    let padded = HostMatrix::of(&x);
+    let windows: Vec<_> = padded.values().windows(width).step_by(step).collect();
+    let length = padded.values().len();
+    HostMatrix::from_values(windows.concat(), width).made_from(&x, move |gradient| {
+        let mut sums = vec![0.0; length];
+        for (start, window) in (0..).step_by(step).zip(gradient.rows()) {
+            sums[start..].iter_mut().zip(window).for_each(|(sum, slope)| *sum += slope);
+        }
+        HostMatrix::from_values(sums, channels)
+    })
 }
 
 /// A convolution over the frames of one sequence.
@@ -91,7 +104,8 @@ impl Conv1d {
         let outputs = self.groups.iter().enumerate().map(|(group, linear)| {
             let x = x.clone().narrow(1, group * channels, channels);
             let Storage::Fused(weights) = &linear.0 else {
-                return linear.fused(unfold(self.taps, x), Fusion::then(activation));
+                return linear
+                    .fused(unfold(linear.packed().is_none(), self.taps, x), Fusion::then(activation));
             };
             let x = HostMatrix::new(pad(self.taps, x));
             let windows =
@@ -116,6 +130,7 @@ pub struct NormalizedConv1d {
     weight: Tensor<2>,
     gain_and_bias: [Tensor<2>; 2],
     taps: Taps,
+    engine: Engine,
     fused: bool,
 }
 
@@ -126,6 +141,7 @@ pub struct FittedConv1d {
     bias: Tensor<2>,
     packed: Option<Conv1d>,
     taps: Taps,
+    engine: Engine,
 }
 
 impl NormalizedConv1d {
@@ -137,13 +153,14 @@ impl NormalizedConv1d {
                 .parameter(&[channels, taps.count], Init::for_inputs(taps.count))?,
             gain_and_bias: gain_and_bias(&norm, channels)?,
             taps,
+            engine: convolution.engine(),
             fused: matches!(convolution.form(), Form::Fused(_)),
         })
     }
 
     /// Folds in the statistics of a `[samples, 1]` waveform.
     pub fn fit(&self, waveform: Tensor<2>) -> FittedConv1d {
-        let windows = unfold(self.taps, waveform);
+        let windows = unfold(self.engine == Engine::Burn, self.taps, waveform);
         let ([count, _], mean) = (windows.dims(), windows.clone().mean_dim(0));
         let centred = windows - mean.clone();
         let covariance = centred.clone().transpose().matmul(centred) / count as f32;
@@ -155,7 +172,7 @@ impl NormalizedConv1d {
             let packed = pack(Precision::F32, (weight.clone(), Some(bias.clone())));
             Conv1d { groups: vec![Linear(Storage::Fused(packed))], taps: self.taps }
         });
-        FittedConv1d { weight, bias, packed, taps: self.taps }
+        FittedConv1d { weight, bias, packed, taps: self.taps, engine: self.engine }
     }
 }
 
@@ -164,10 +181,11 @@ impl FittedConv1d {
     pub fn forward(&self, x: Tensor<2>, activation: Activation) -> Tensor<2> {
         match &self.packed {
             Some(convolution) => convolution.forward(x, activation),
-            None => activate(
-                activation,
-                unfold(self.taps, x).matmul(self.weight.clone().transpose()) + self.bias.clone(),
-            ),
+            None => {
+                let windows = unfold(self.engine == Engine::Burn, self.taps, x);
+                let y = windows.matmul(self.weight.clone().transpose()) + self.bias.clone();
+                pointwise(self.engine, y, activation, None, None)
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ mod optimizer;
 pub mod recipe;
 mod report;
 mod selection;
+mod stage;
 mod step;
 mod task;
 #[cfg(test)]
@@ -47,6 +48,16 @@ pub fn train(job: &Job, on_event: &(dyn Fn(Event) + Sync)) -> Result<Outcome, Er
     job.check()?;
     folder::check_is_free(&job.output)?;
     match &job.recipe.objective {
+        Objective::Hybrid(recipe)
+            if recipe.array.is_some() && job.init.as_deref().is_some_and(otolith_models::is_pretrained) =>
+        {
+            let recipe = job.recipe.front_end_alone(recipe).map_err(Error::Settings)?;
+            train(&Job { recipe, ..job.clone() }, on_event)
+        }
+        Objective::FrontEnd(recipe) => {
+            let (task, parameters) = finetune::FrontEndTask::new(job, recipe, on_event)?;
+            trainer::run(job, &task, parameters, started, on_event)
+        }
         Objective::Hybrid(recipe) => {
             let (task, parameters) = hybrid::HybridTask::new(job, recipe, on_event)?;
             trainer::run(

@@ -60,9 +60,9 @@ impl FilterBank {
         output
     }
 
-    /// The gradient of the signal, given that of the logarithms of its [powers](Self::powers) or of `floor`,
-    /// whichever is larger. Frames are loaded as they are, and the window is as long as the transform.
-    pub fn backward(&self, signal: &[f32], gradient: &[f32], floor: f32) -> Vec<f32> {
+    /// The gradient of the signal, given that of a function of each of its [powers](Self::powers), whose
+    /// derivative is `slope`. Frames are loaded as they are, and the window is as long as the transform.
+    pub fn backward(&self, signal: &[f32], gradient: &[f32], slope: impl Fn(f32) -> f32) -> Vec<f32> {
         let Self { transform, inverse, window, hop, filters } = self;
         let (mut frame, mut spectrum) = (transform.make_input_vec(), transform.make_output_vec());
         let (mut scratch, mut inverse_scratch) = (transform.make_scratch_vec(), inverse.make_scratch_vec());
@@ -80,8 +80,7 @@ impl FilterBank {
             power.iter_mut().zip(&spectrum).for_each(|(power, value)| *power = value.norm_sqr());
             of_power.fill(0.0);
             for (Filter { first, weights }, gradient) in filters.iter().zip(gradient) {
-                let sum = dot(weights, &power[*first..][..weights.len()]);
-                let slope = if sum > floor { gradient / sum } else { 0.0 };
+                let slope = gradient * slope(dot(weights, &power[*first..][..weights.len()]));
                 of_power[*first..].iter_mut().zip(weights).for_each(|(out, weight)| *out += slope * weight);
             }
             spectrum.iter_mut().zip(&of_power).for_each(|(value, slope)| *value *= slope);

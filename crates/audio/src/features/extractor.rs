@@ -62,7 +62,8 @@ impl Extractor {
         assert!(self.features.is_differentiable());
         let fft = self.features.fft_length();
         let padded = log_mel::pad(samples, fft, 0.0, true);
-        log_mel::fold_padding(&self.bank.backward(&padded, gradient, LOG_MEL_FLOOR), fft)
+        let slope = |power: f32| if power > LOG_MEL_FLOOR { power.recip() } else { 0.0 };
+        log_mel::pad_backward(&self.bank.backward(&padded, gradient, slope), fft, 0.0, true)
     }
 
     /// `[frames, bins]`

@@ -54,6 +54,15 @@ impl LogMel {
         features.iter_mut().for_each(|power| *power = (*power + floor).ln());
         features
     }
+
+    /// The gradient of the samples, given that of what [`Self::compute`] makes of them.
+    pub fn backward(&self, samples: &[f32], gradient: &[f32]) -> Vec<f32> {
+        let MelConfig { fft, reflect, preemphasis, floor, .. } = self.config;
+        let padded = pad(samples, fft, preemphasis, reflect);
+        // Without a floor, silence has no slope that is finite.
+        let slope = |power: f32| if (power + floor).is_normal() { (power + floor).recip() } else { 0.0 };
+        pad_backward(&self.bank.backward(&padded, gradient, slope), fft, preemphasis, reflect)
+    }
 }
 
 /// A Hann window in the middle of `fft` zeros.
@@ -80,13 +89,18 @@ pub(crate) fn pad(samples: &[f32], fft: usize, preemphasis: f32, reflect: bool) 
     padded
 }
 
-/// The gradient of the samples, given that of what [`pad`] makes of them by mirroring alone.
-pub(super) fn fold_padding(gradient: &[f32], fft: usize) -> Vec<f32> {
+/// The gradient of the samples, given that of what [`pad`] makes of them.
+pub(super) fn pad_backward(gradient: &[f32], fft: usize, preemphasis: f32, reflect: bool) -> Vec<f32> {
     let (first, length) = (fft / 2, gradient.len() - fft);
     let mut folded = gradient[first..][..length].to_vec();
-    for step in 1..length.min(first + 1) {
-        folded[step] += gradient[first - step];
-        folded[length - 1 - step] += gradient[first + length - 1 + step];
+    if reflect {
+        for step in 1..length.min(first + 1) {
+            folded[step] += gradient[first - step];
+            folded[length - 1 - step] += gradient[first + length - 1 + step];
+        }
+    }
+    for next in 1..length {
+        folded[next - 1] -= preemphasis * folded[next];
     }
     folded
 }

@@ -75,3 +75,23 @@ pub fn normalize(features: &mut [f32], bins: usize) {
     moments.add(features);
     moments.standardize(features, moments.frames.saturating_sub(1));
 }
+
+/// The gradient of `[frames, bins]` features, given that of what [`normalize`] makes of them.
+pub fn normalize_backward(features: &[f32], gradient: &[f32], bins: usize) -> Vec<f32> {
+    let mut moments = Moments::new(bins);
+    moments.add(features);
+    let (frames, freedom) = (moments.frames, moments.frames.saturating_sub(1).max(1));
+    let mut found = vec![0.0; features.len()];
+    for (bin, (mean, deviation)) in moments.mean().into_iter().zip(moments.deviations(freedom)).enumerate() {
+        let places = (bin..features.len()).step_by(bins);
+        let terms =
+            places.clone().map(|place| (f64::from(features[place] - mean), f64::from(gradient[place])));
+        let (sum, along) = terms.clone().fold((0.0, 0.0), |(sum, along), (x, g)| (sum + g, along + x * g));
+        let scale = (deviation + EPSILON).recip();
+        let by_deviation = if deviation > 0.0 { scale * along / (freedom as f64 * deviation) } else { 0.0 };
+        for (place, (x, g)) in places.zip(terms) {
+            found[place] = (scale * (g - sum / frames as f64 - by_deviation * x)) as f32;
+        }
+    }
+    found
+}

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use burn::prelude::*;
 use otolith_nn::{Loss, Parameters, Weights, from_rows};
 use otolith_text::tokenizer::Unit;
 use otolith_text::vocabulary::Vocabulary;
 
 use super::config::EncoderConfig;
 use super::{Frontend, Hybrid, Network, Stored, Target};
-use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, hub};
+use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, TapedLesson, hub};
 use crate::{Error, Recognizer, ctc, trained};
 
 /// CTC's share of the loss of a model that has both heads, and the decoder's label smoothing: ESPnet's.
@@ -132,7 +133,7 @@ struct Layers {
     frontend: Frontend,
     network: Network,
     bins: usize,
-    device: burn::prelude::Device,
+    device: Device,
 }
 
 impl Student for Layers {
@@ -141,13 +142,25 @@ impl Student for Layers {
         clips.iter_mut().for_each(|clip| mask(clip, self.bins));
         let lengths: Vec<_> = clips.iter().map(|clip| clip.len() / self.bins).collect();
         let features = from_rows(clips.iter().map(Vec::as_slice), self.bins, &self.device);
+        self.heads_loss(features, &lengths, lessons)
+    }
+
+    fn taped_loss(&self, lessons: &[TapedLesson]) -> Loss {
+        let clips = lessons.iter().map(|lesson| self.frontend.taped_features(lesson.samples.clone()));
+        let (lengths, clips): (Vec<_>, _) = clips.map(|clip| (clip.dims()[0], clip)).unzip();
+        self.heads_loss(Tensor::cat(clips, 0), &lengths, lessons)
+    }
+}
+
+impl Layers {
+    fn heads_loss<S>(&self, features: Tensor<2>, lengths: &[usize], lessons: &[Lesson<S>]) -> Loss {
         let targets: Vec<_> = lessons
             .iter()
             .map(|lesson| Target { tokens: lesson.tokens.into(), ..Target::default() })
             .collect();
         let transcripts: Vec<_> = targets.chunks(1).collect();
         let heads = self.network.heads(
-            self.network.encode_tensor(features, &lengths, &[], false),
+            self.network.encode_tensor(features, lengths, &[], false),
             &transcripts,
             SMOOTHING,
         );

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use burn::prelude::Device;
-use otolith_audio::features::LogMel;
-use otolith_nn::{Linear, Loss, Weights, ctc_loss};
+use burn::prelude::*;
+use otolith_audio::features::{LogMel, normalize_backward};
+use otolith_nn::{HostMatrix, Linear, Loss, Weights, ctc_loss};
 use otolith_text::vocabulary::Vocabulary;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::tdt::Teacher;
 use super::{Parakeet, features, languages, load_encoder, load_layers, max_frames, read_vocabulary};
 use crate::folder::{self, Checked, Error, TOKENIZER};
 use crate::tuning::hub::{self, GENERATION, Splitter};
-use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables};
+use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, TapedLesson};
 use crate::{Recognizer, ctc};
 
 const TABLES: [&str; 5] =
@@ -149,7 +149,18 @@ impl Student for Layers<'_> {
             self.mel.config().bins,
         );
         clips.iter_mut().for_each(|clip| mask(clip, bins));
-        let (encoded, lengths) = self.encoder.forward_clips(&clips, bins, &self.device);
+        self.head_loss(self.encoder.forward_clips(&clips, bins, &self.device), lessons)
+    }
+
+    fn taped_loss(&self, lessons: &[TapedLesson]) -> Loss {
+        let clips: Vec<_> = lessons.iter().map(|lesson| taped_features(self.mel, lesson.samples)).collect();
+        let lengths: Vec<_> = clips.iter().map(|clip| clip.dims()[0]).collect();
+        self.head_loss(self.encoder.forward(Tensor::cat(clips, 0), &lengths), lessons)
+    }
+}
+
+impl Layers<'_> {
+    fn head_loss<S>(&self, (encoded, lengths): (Tensor<2>, Vec<usize>), lessons: &[Lesson<S>]) -> Loss {
         let encoded = self.projection.forward(encoded);
         let targets: Vec<_> = lessons.iter().map(|lesson| lesson.tokens.to_vec()).collect();
         match &self.head {
@@ -157,4 +168,13 @@ impl Student for Layers<'_> {
             Head::Tdt(teacher) => teacher.loss(encoded, &lengths, &targets),
         }
     }
+}
+
+/// The [`features`] of `[samples, 1]`, with a gradient.
+fn taped_features(mel: &LogMel, samples: &Tensor<2>) -> Tensor<2> {
+    let (mel, clip, bins) = (mel.clone(), HostMatrix::of(samples), mel.config().bins);
+    HostMatrix::from_values(features(&mel, clip.values()), bins).made_from(samples, move |gradient| {
+        let of_spectrogram = normalize_backward(&mel.compute(clip.values()), gradient.values(), bins);
+        HostMatrix::from_values(mel.backward(clip.values(), &of_spectrogram), 1)
+    })
 }

@@ -8,13 +8,15 @@ pub(crate) mod hub;
 
 use std::path::{Path, PathBuf};
 
+use burn::prelude::Tensor;
 use otolith_nn::{Form, Loader, Loss, Parameters, Plan, Precision, Pretrained, Role, Weights};
 use otolith_text::vocabulary::Vocabulary;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 pub(crate) use self::growth::Tables;
-use crate::{Error, Recognizer, espnet, folder, hybrid, parakeet, wav2vec2, whisper};
+pub use self::growth::mean_rows;
+use crate::{Error, FRONT_END_FILES, Recognizer, espnet, folder, hybrid, parakeet, wav2vec2, whisper};
 
 /// Which weights learn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +30,9 @@ pub enum Method {
 
 /// An utterance, and what the model should write for it.
 #[derive(Clone, Copy)]
-pub struct Lesson<'a> {
+pub struct Lesson<'a, Samples = &'a [f32]> {
     /// At the model's rate.
-    pub samples: &'a [f32],
+    pub samples: Samples,
     /// From [`Tunable::tokens`].
     pub tokens: &'a [u32],
     /// One of those that the model [is told](Original::told_languages), if there are any.
@@ -39,6 +41,9 @@ pub struct Lesson<'a> {
     pub may_join: bool,
 }
 
+/// One whose `[samples, 1]` are on the tape, as a front end gives them.
+pub type TapedLesson<'a> = Lesson<'a, &'a Tensor<2>>;
+
 /// Changes an utterance's normalised `[frames, bins]`, given the bins.
 pub type Masking<'a> = &'a mut dyn FnMut(&mut [f32], usize);
 
@@ -46,6 +51,9 @@ pub type Masking<'a> = &'a mut dyn FnMut(&mut [f32], usize);
 pub trait Student: Sync {
     /// Summed over the lessons.
     fn loss(&self, lessons: &[Lesson], mask: Masking) -> Loss;
+
+    /// The same with no masks, and with a gradient for the samples if the model is [frozen](Original::frozen).
+    fn taped_loss(&self, lessons: &[TapedLesson]) -> Loss;
 }
 
 /// Where in a model a tensor is.
@@ -97,6 +105,11 @@ pub(crate) trait Family: Send + Sync {
 
     fn tables(&self) -> Tables;
 
+    /// Whether a short clip costs it as much as a long one.
+    fn pads_clips(&self) -> bool {
+        false
+    }
+
     /// Whether its vocabulary can gain characters.
     fn can_grow(&self) -> bool {
         true
@@ -135,7 +148,7 @@ pub struct Setup<'a> {
     pub rank: usize,
     /// The encoder's lowest blocks, which are left as they are.
     pub frozen_layers: usize,
-    /// Of the products with weights that do not learn.
+    /// Of the products with the weights of a pretrained model's blocks, and with all that do not learn.
     pub precision: Precision,
     /// Those that its vocabulary is to gain.
     pub characters: &'a [char],
@@ -188,6 +201,11 @@ impl Original {
         self.family.depth()
     }
 
+    /// Whether a short clip costs it as much as a long one, so that lessons [may be joined](Lesson::may_join).
+    pub fn pads_clips(&self) -> bool {
+        self.family.pads_clips()
+    }
+
     /// Whether its vocabulary can gain characters. One of whole words cannot.
     pub fn can_grow(&self) -> bool {
         self.family.can_grow()
@@ -202,9 +220,12 @@ impl Original {
     pub fn tunable(&self, setup: Setup) -> Result<Tunable, Error> {
         let Setup { method, rank, frozen_layers, precision, characters, languages } = setup;
         let (part, has_grown) = (self.family.parts(), !characters.is_empty());
+        // Rounding the narrow layers of a hybrid model would take longer than it saves.
+        let is_large = self.hybrid_size().is_none();
         let role = move |name: &str| match (part(name), method) {
             (Part::Stem, _) => Role::Fixed,
             (Part::Block(depth), _) if depth < frozen_layers => Role::Fixed,
+            (Part::Block(_) | Part::Upper, Method::Full) if is_large => Role::Rounded,
             (_, Method::Full) => Role::Trained,
             (Part::Tokens, _) if has_grown => Role::Trained,
             (Part::Tokens | Part::Plain, _) => Role::Frozen,
@@ -221,6 +242,19 @@ impl Original {
     /// The same with nothing to learn, whose files are those that it has now.
     pub fn unchanged(&self) -> Result<Tunable, Error> {
         self.with(None, Plan { role: Box::new(|_| Role::Fixed), rank: 0, precision: Precision::Int8 })
+    }
+
+    /// The same as a back end, through which gradients pass to its samples, with products in this precision.
+    /// It lacks any front end that the original has.
+    /// A hybrid model's features must be [differentiable](otolith_audio::features::Features::is_differentiable).
+    pub fn frozen(&self, precision: Precision) -> Result<Tunable, Error> {
+        let part = self.family.parts();
+        let role = move |name: &str| match part(name) {
+            Part::Tokens | Part::Plain => Role::Frozen,
+            Part::Stem | Part::Block(_) | Part::Upper => Role::Adapted,
+        };
+        let model = self.with(None, Plan { role: Box::new(role), rank: 0, precision })?;
+        hub::remove(model.files.path(), &FRONT_END_FILES).map(|()| model)
     }
 
     fn with(&self, revision: Option<&Revision>, plan: Plan) -> Result<Tunable, Error> {
@@ -247,8 +281,12 @@ impl Tunable {
     pub fn tokens(&self, text: &str) -> Result<Vec<u32>, String> {
         let tokens = self.family.tokens(text)?;
         let pieces = self.family.vocabulary().pieces();
-        let is_text = |token: &u32| pieces.get(*token as usize).is_some_and(|piece| !piece.is_empty());
-        if tokens.iter().all(is_text) { Ok(tokens) } else { Err("the model's tokens cannot spell it".into()) }
+        let spelt = tokens.iter().map(|token| pieces.get(*token as usize).filter(|piece| !piece.is_empty()));
+        // A tokenizer writes an unknown token for what it lacks, or else leaves it out.
+        let letters = |bytes: &[u8]| bytes.iter().copied().filter(|byte| *byte != b' ').collect::<Vec<_>>();
+        let spelt = spelt.map(|piece| Some(letters(piece?))).collect::<Option<Vec<_>>>();
+        let is_whole = spelt.is_some_and(|spelt| spelt.concat() == letters(text.as_bytes()));
+        if is_whole { Ok(tokens) } else { Err("the model's tokens cannot spell it".into()) }
     }
 
     /// Why it could not write these tokens for so many samples.

@@ -52,7 +52,9 @@ impl Extractor {
     pub fn forward(&self, waveform: Tensor<2>) -> Tensor<2> {
         let frames = self.taps.outputs(waveform.dims()[0]);
         let first = self.first.as_ref().map(|first| first.fit(waveform.clone()));
-        let pieces = (0..frames).into_par_iter().step_by(PIECE_FRAMES).map(|start| {
+        // A training pass keeps its tape to itself.
+        let least = if waveform.is_tracked() { frames } else { 1 };
+        let pieces = (0..frames).into_par_iter().step_by(PIECE_FRAMES).with_min_len(least).map(|start| {
             let samples = (PIECE_FRAMES.min(frames - start) - 1) * self.taps.stride + self.taps.count;
             let piece = waveform.clone().narrow(0, start * self.taps.stride, samples);
             let x = first.iter().fold(piece, |x, first| first.forward(x, Activation::Gelu));

@@ -26,6 +26,8 @@ use crate::tuning::hub;
 use crate::{Heard, Recognizer, Task, ctc};
 
 const VOCABULARY: &str = "vocab.json";
+/// Added to that of a waveform that is normalised.
+const LEAST_VARIANCE: f64 = 1e-7;
 const PROFILE: Profile = Profile { beam: 64, max_beam: ctc::MAX_BEAM, lm_weight: 0.4, lists_repeats: false };
 
 /// A wav2vec2 model, with its vocabulary.
@@ -117,7 +119,7 @@ fn waveform(clip: &[f32], input: &config::Extractor, device: &Device) -> Tensor<
     if input.do_normalize {
         let mean = clip.iter().map(|x| f64::from(*x)).sum::<f64>() / count;
         let variance = clip.iter().map(|x| (f64::from(*x) - mean).powi(2)).sum::<f64>() / count;
-        let scale = (variance + 1e-7).sqrt().recip() as f32;
+        let scale = (variance + LEAST_VARIANCE).sqrt().recip() as f32;
         samples.iter_mut().for_each(|x| *x = (*x - mean as f32) * scale);
     }
     from_rows([&samples[..]], 1, device)

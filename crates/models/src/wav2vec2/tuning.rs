@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use burn::prelude::*;
 use otolith_nn::{HostMatrix, Loss, Weights, ctc_loss};
 use otolith_text::vocabulary::Vocabulary;
 use serde_json::json;
 
 use super::config::{self, Config};
-use super::{Network, VOCABULARY, Wav2Vec2, extractor, languages, read_vocabulary, waveform};
+use super::{LEAST_VARIANCE, Network, VOCABULARY, Wav2Vec2, extractor, languages, read_vocabulary, waveform};
 use crate::folder::{self, Checked, Error};
-use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, hub};
+use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, TapedLesson, hub};
 use crate::{Recognizer, ctc};
 
 struct Model {
@@ -112,7 +113,7 @@ impl Family for Model {
 struct Layers<'a> {
     model: &'a Model,
     network: Network,
-    device: burn::prelude::Device,
+    device: Device,
 }
 
 impl Student for Layers<'_> {
@@ -125,8 +126,26 @@ impl Student for Layers<'_> {
             mask(frames.values_mut(), channels);
             frames.to_device(device)
         });
-        let (logits, lengths) = network.forward(features);
+        self.ctc_loss(features, lessons)
+    }
+
+    fn taped_loss(&self, lessons: &[TapedLesson]) -> Loss {
+        let features = lessons.iter().map(|lesson| {
+            let mut samples = lesson.samples.clone();
+            if self.model.input.do_normalize {
+                let centred = samples.clone() - samples.mean_dim(0);
+                samples = centred.clone() / (centred.square().mean_dim(0) + LEAST_VARIANCE).sqrt();
+            }
+            self.network.extractor.forward(samples)
+        });
+        self.ctc_loss(features, lessons)
+    }
+}
+
+impl Layers<'_> {
+    fn ctc_loss<S>(&self, features: impl Iterator<Item = Tensor<2>>, lessons: &[Lesson<S>]) -> Loss {
+        let (logits, lengths) = self.network.forward(features);
         let targets: Vec<_> = lessons.iter().map(|lesson| lesson.tokens.to_vec()).collect();
-        ctc_loss(logits, &lengths, &targets, model.config.blank)
+        ctc_loss(logits, &lengths, &targets, self.model.config.blank)
     }
 }

@@ -49,15 +49,15 @@ impl Network {
 
     /// Encodes each clip, padded with silence or cut to so many frames, for the decoder.
     pub fn listen(&self, clips: &[(&[f32], usize)]) -> Vec<Memory> {
-        let (encoded, lengths) =
-            self.encode(clips.iter().map(|(clip, frames)| self.stem.features(clip, *frames)));
+        let features = clips.iter().map(|(clip, frames)| self.stem.features(clip, *frames));
+        let (encoded, lengths) = self.encode(features.map(|own| own.to_device(&self.stem.device)));
         encoded.split_with_sizes(lengths, 0).into_iter().map(|x| self.decoder.remember(x)).collect()
     }
 
     /// The [features](Stem::features) of each clip to `[frames, width]`, with the lengths.
-    pub fn encode(&self, features: impl Iterator<Item = Vec<f32>>) -> (Tensor<2>, Vec<usize>) {
+    pub fn encode(&self, features: impl Iterator<Item = Tensor<2>>) -> (Tensor<2>, Vec<usize>) {
         let embedded = features.map(|features| {
-            let x = self.stem.forward(&features);
+            let x = self.stem.forward(features);
             let places: Vec<_> = (0..x.dims()[0] as u32).collect();
             (x + self.positions.forward(&places), places.len())
         });

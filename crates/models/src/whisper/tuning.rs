@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use otolith_nn::{Loss, Weights, cross_entropy, pick_rows, starts};
+use burn::prelude::*;
+use otolith_nn::{HostMatrix, Loss, Weights, cross_entropy, pick_rows, starts};
 use otolith_text::vocabulary::Vocabulary;
 
 use super::config::{Config, Controls};
@@ -15,7 +16,7 @@ use super::{Whisper, read_vocabulary};
 use crate::Recognizer;
 use crate::folder::{self, Checked, Error};
 use crate::tuning::hub::{self, Splitter};
-use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables};
+use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, TapedLesson};
 
 /// The samples of silence between two utterances in a window.
 const PAUSE: usize = 10 * FRAME;
@@ -48,6 +49,10 @@ impl Family for Model {
 
     fn told_languages(&self) -> Vec<String> {
         self.controls.languages.iter().map(|(code, _)| code.to_string()).collect()
+    }
+
+    fn pads_clips(&self) -> bool {
+        true
     }
 
     fn depth(&self) -> usize {
@@ -102,15 +107,15 @@ struct Window<'a> {
     is_open: bool,
     samples: Vec<f32>,
     tokens: Vec<u32>,
-    /// The samples of each utterance.
-    spans: Vec<std::ops::Range<usize>>,
+    /// The number of each lesson, and its samples.
+    spans: Vec<(usize, std::ops::Range<usize>)>,
 }
 
 impl Model {
     /// Puts each lesson into the first window that has room for it.
     fn windows<'a>(&self, lessons: &[Lesson<'a>]) -> Vec<Window<'a>> {
         let mut windows = Vec::<Window>::new();
-        for &Lesson { samples, tokens, language, may_join } in lessons {
+        for (number, &Lesson { samples, tokens, language, may_join }) in lessons.iter().enumerate() {
             let has_room = |window: &&mut Window| {
                 let joined = [&window.tokens, tokens].concat();
                 may_join
@@ -119,7 +124,7 @@ impl Model {
                     && self.misfit(window.samples.len() + PAUSE + samples.len(), &joined).is_none()
             };
             let Some(window) = windows.iter_mut().find(has_room) else {
-                let spans = std::iter::once(0..samples.len()).collect();
+                let spans = vec![(number, 0..samples.len())];
                 windows.push(Window {
                     language,
                     is_open: may_join,
@@ -133,7 +138,7 @@ impl Model {
             window.samples.resize(start, 0.0);
             window.samples.extend(samples);
             window.tokens.extend(tokens);
-            window.spans.push(start..window.samples.len());
+            window.spans.push((number, start..window.samples.len()));
         }
         windows
     }
@@ -146,19 +151,40 @@ struct Layers<'a> {
 
 impl Student for Layers<'_> {
     fn loss(&self, lessons: &[Lesson], mask: Masking) -> Loss {
-        let (Model { config, controls, .. }, network) = (self.model, &self.network);
-        let (windows, bins) = (self.model.windows(lessons), config.num_mel_bins);
+        let (windows, stem) = (self.model.windows(lessons), &self.network.stem);
         let features = windows.iter().map(|Window { samples, spans, .. }| {
-            let mut features = network.stem.features(samples, WINDOW_FRAMES);
-            spans
-                .iter()
-                .for_each(|span| mask(&mut features[span.start / HOP * bins..span.end / HOP * bins], bins));
-            features
+            let mut features = stem.features(samples, WINDOW_FRAMES);
+            let bins = features.columns();
+            for (_, span) in spans {
+                mask(&mut features.values_mut()[span.start / HOP * bins..span.end / HOP * bins], bins);
+            }
+            features.to_device(&stem.device)
         });
+        self.window_loss(features, &windows)
+    }
+
+    fn taped_loss(&self, lessons: &[TapedLesson]) -> Loss {
+        let clips: Vec<_> = lessons.iter().map(|lesson| HostMatrix::of(lesson.samples)).collect();
+        let plain = lessons.iter().zip(&clips).map(|(&Lesson { tokens, language, may_join, .. }, clip)| {
+            Lesson { samples: clip.values(), tokens, language, may_join }
+        });
+        let windows = self.model.windows(&plain.collect::<Vec<_>>());
+        let features = windows.iter().map(|Window { spans, .. }| {
+            let parts = spans.iter().map(|(number, _)| lessons[*number].samples.clone());
+            let parts = parts.flat_map(|samples| [Tensor::zeros([PAUSE, 1], &samples.device()), samples]);
+            self.network.stem.taped_features(&Tensor::cat(parts.skip(1).collect(), 0), WINDOW_FRAMES)
+        });
+        self.window_loss(features, &windows)
+    }
+}
+
+impl Layers<'_> {
+    fn window_loss(&self, features: impl Iterator<Item = Tensor<2>>, windows: &[Window]) -> Loss {
+        let (controls, network) = (&self.model.controls, &self.network);
         let (encoded, frames) = network.encode(features);
         // The model learns the language and the text. The other control tokens are always given.
         let (mut inputs, mut lessons) = (Vec::new(), Vec::new());
-        for Window { language, tokens, .. } in &windows {
+        for Window { language, tokens, .. } in windows {
             let language = controls
                 .languages
                 .iter()

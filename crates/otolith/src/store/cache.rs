@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use otolith_models::FRONT_END_FILES;
 use otolith_models::{espnet, hybrid};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -29,8 +30,14 @@ pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const WEIGHTS_INDEX: &str = "model.safetensors.index.json";
 /// Either of these describes the audio features.
 const FEATURE_CONFIGS: [&str; 2] = ["processor_config.json", "preprocessor_config.json"];
-pub(super) const OPTIONAL: [&str; 4] =
-    [FEATURE_CONFIGS[0], FEATURE_CONFIGS[1], "generation_config.json", "tokenizer_config.json"];
+pub(super) const OPTIONAL: [&str; 6] = [
+    FEATURE_CONFIGS[0],
+    FEATURE_CONFIGS[1],
+    "generation_config.json",
+    "tokenizer_config.json",
+    FRONT_END_FILES[0],
+    FRONT_END_FILES[1],
+];
 
 /// One repository's place in the cache.
 pub(super) struct Repo {

@@ -18,22 +18,31 @@ use crate::task::{Finished, Tally, Validation};
 use crate::{Error, Event, batches};
 
 /// Utterances whose samples are in memory at once.
-const CHUNK: usize = 128;
+pub(super) const CHUNK: usize = 128;
 /// The audio in one forward pass.
-const BATCH_SECONDS: f64 = 25.0;
+pub(super) const BATCH_SECONDS: f64 = 25.0;
 const EXAMPLES: usize = 10;
 
 /// What a model hears in each utterance. It hears nothing in one that cannot be read.
 pub(super) fn listen(model: &dyn Recognizer, items: &[&Item]) -> Vec<Heard> {
+    listen_to(model, items, |index| {
+        read_samples(&items[index].measured.utterance, model.rate()).unwrap_or_default()
+    })
+}
+
+/// The same, where `sound` gives the samples for each index.
+pub(super) fn listen_to(
+    model: &dyn Recognizer,
+    items: &[&Item],
+    sound: impl Fn(usize) -> Vec<f32> + Sync,
+) -> Vec<Heard> {
     let mut order: Vec<_> = (0..items.len()).collect();
     order.sort_by_key(|index| &items[*index].language);
     let mut all = vec![Heard::default(); items.len()];
     for chunk in
         order.chunk_by(|a, b| items[*a].language == items[*b].language).flat_map(|run| run.chunks(CHUNK))
     {
-        let read =
-            |index: &usize| read_samples(&items[*index].measured.utterance, model.rate()).unwrap_or_default();
-        let clips: Vec<_> = chunk.par_iter().map(read).collect();
+        let clips: Vec<_> = chunk.par_iter().map(|index| sound(*index)).collect();
         let languages = items[chunk[0]].language.iter().cloned().collect();
         let task = otolith_models::Task { languages, ..Default::default() };
         let heard = model.recognize(&clips.iter().map(Vec::as_slice).collect::<Vec<_>>(), &task);
@@ -54,7 +63,10 @@ pub(super) struct Hearing {
 
 impl Hearing {
     pub fn new(model: &dyn Recognizer, items: &[Item], style: Style) -> Self {
-        let heard = listen(model, &items.iter().collect::<Vec<_>>());
+        Self::of(&listen(model, &items.iter().collect::<Vec<_>>()), items, style)
+    }
+
+    pub fn of(heard: &[Heard], items: &[Item], style: Style) -> Self {
         let texts: Vec<_> = heard.iter().map(|heard| join_words(&heard.words)).collect();
         // Case and punctuation count only if the transcripts are what sets them.
         let normalizer = if style == Style::Model { Normalizer::Basic } else { Normalizer::None };
@@ -76,6 +88,12 @@ impl Hearing {
     pub fn error(&self) -> f64 {
         self.rates()[usize::from(!self.has_words)]
     }
+
+    /// An epoch's, which had this loss.
+    pub fn validation(&self, loss: f64) -> Validation {
+        let more = ["word_error", "character_error"].map(String::from).into_iter().zip(self.rates());
+        Validation { loss, error: self.error(), more: more.collect() }
+    }
 }
 
 fn hear(task: &FinetuneTask, learnt: &Parameters) -> Result<Hearing, Error> {
@@ -95,10 +113,7 @@ pub(super) fn validate(task: &FinetuneTask, learnt: &Parameters, form: &Form) ->
         });
         Ok(tallies.collect::<Result<Vec<_>, Error>>())
     })??;
-    let (loss, hearing) =
-        (tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean(), hear(task, learnt)?);
-    let more = ["word_error", "character_error"].map(String::from).into_iter().zip(hearing.rates());
-    Ok(Validation { loss, error: hearing.error(), more: more.collect() })
+    Ok(hear(task, learnt)?.validation(tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean()))
 }
 
 /// Writes the trained model, unless the original makes fewer errors.

@@ -1,5 +1,6 @@
 //! A trained recogniser of any family, trained further with its own loss.
 
+mod front_end;
 mod judge;
 mod languages;
 mod restyle;
@@ -13,6 +14,7 @@ use otolith_data::{Measured, read_samples};
 use otolith_models::tuning::{Lesson, Original, Student, Tunable};
 use otolith_nn::{Form, Loss, Parameters, Precision, Weights};
 
+pub(crate) use self::front_end::FrontEndTask;
 use self::judge::Hearing;
 use crate::folder::Folder;
 use crate::noise::Noises;
@@ -73,21 +75,28 @@ impl FinetuneTask<'_> {
 
     fn teach(&self, student: &dyn Student, examples: &[&Example], is_masked: bool) -> (Loss, Tally) {
         let lessons = examples.iter().map(|Example { samples, tokens, language, may_join, .. }| Lesson {
-            samples,
+            samples: &samples[..],
             tokens,
             language: language.as_deref(),
             may_join: *may_join,
         });
         let mut rng = Rng::with_seed(examples.iter().fold(0, |seed, example| seed ^ example.seed));
-        let loss = student.loss(&lessons.collect::<Vec<_>>(), &mut |features, bins| {
+        let lessons: Vec<Lesson> = lessons.collect();
+        let loss = student.loss(&lessons, &mut |features, bins| {
             if is_masked {
                 self.recipe.augment.masks.apply(features, bins, &mut rng);
             }
         });
-        // The end of a sentence is a token too.
-        let count = examples.iter().map(|example| example.tokens.len() + 1).sum::<usize>() as f64;
-        let tally = Tally { loss: loss.value, count };
+        let tally = tally(&loss, &lessons);
         (loss, tally)
+    }
+}
+
+fn tally<S>(loss: &Loss, lessons: &[Lesson<S>]) -> Tally {
+    // The end of a sentence is a token too.
+    Tally {
+        loss: loss.value,
+        count: lessons.iter().map(|lesson| lesson.tokens.len() + 1).sum::<usize>() as f64,
     }
 }
 
@@ -129,7 +138,7 @@ impl Task for FinetuneTask<'_> {
         if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
             noises.add_to(&mut example.samples, rng);
         }
-        (example.may_join, example.seed) = (rng.f64() < self.recipe.tuning.join, rng.u64(..));
+        (example.may_join, example.seed) = (rng.f64() < self.recipe.tuning.join.unwrap_or(0.0), rng.u64(..));
         let seconds = example.samples.len() as f64 / f64::from(self.rate);
         Ok((example, seconds))
     }

@@ -16,12 +16,14 @@ use super::restyle::{Lacks, restyle};
 use super::script::{Script, single_spaced, without_notes};
 use super::{FinetuneTask, Item, languages};
 use crate::noise::Noises;
-use crate::recipe::{FinetuneRecipe, Style, Tuning};
+use crate::recipe::{FinetuneRecipe, Limits, Style, Tuning};
 use crate::selection::{self, Selection};
 use crate::task::fingerprint;
 use crate::{Error, Event, Job};
 
 const RANK: usize = 16;
+/// The rest are heard alone, so that the model still knows where a short clip ends.
+const JOIN: f64 = 0.95;
 /// A hybrid model of more weights than this is adapted, as the pretrained ones are.
 const LARGE: usize = 50_000_000;
 /// Far more than the characters of any one script in use.
@@ -41,8 +43,8 @@ impl<'a> FinetuneTask<'a> {
         let original = Original::open(job.init.as_deref().ok_or_else(|| Error::Settings(needed.into()))?)?;
         let recipe = FinetuneRecipe { tuning: settled(&recipe.tuning, &original)?, ..recipe.clone() };
         let (tuning, script) = (&recipe.tuning, Script::of(original.vocabulary()));
-        let (mut selection, mut train) = select(&job.train, job, &recipe)?;
-        let (mut judged, _) = select(&job.valid, job, &recipe)?;
+        let (mut selection, mut train) = select(&job.train, job, &recipe.data, tuning.style)?;
+        let (mut judged, _) = select(&job.valid, job, &recipe.data, tuning.style)?;
         judged.read_through()?;
         let mut valid = items(&judged.finish(on_event), tuning.style);
 
@@ -55,14 +57,8 @@ impl<'a> FinetuneTask<'a> {
         note(format!("Before training: {words:.1}% word errors and {characters:.1}% character errors."));
         let heard = hear_bare(&train, &script, tuning.style, &*recognizer, note);
         drop(recognizer);
-        let written = |items: &[Item], heard: &[String]| -> Vec<String> {
-            let styled = |(Item { said, .. }, heard): (&Item, &String)| match tuning.style {
-                Style::Model => script.conform(&restyle(said, heard, script.lacks(said))),
-                Style::Transcripts => said.clone(),
-            };
-            items.iter().zip(heard).map(styled).collect()
-        };
-        let texts = [written(&train, &heard), written(&valid, &before.texts)];
+        let texts = [(&train, &heard), (&valid, &before.texts)]
+            .map(|(items, heard)| written(items, heard, &script, tuning.style));
 
         let growing = if original.can_grow() { &texts[0][..] } else { &[] };
         let characters = new_characters(growing, &script, &job.train, note)?;
@@ -126,8 +122,11 @@ fn settled(tuning: &Tuning, original: &Original) -> Result<Tuning, Error> {
             .into()
     } else if tuning.frozen_layers > depth {
         format!("tuning.frozen_layers is {}, but the model's encoder has {depth}", tuning.frozen_layers)
+    } else if tuning.join.is_some() && !original.pads_clips() {
+        "tuning.join would go unused, since only Whisper pads its clips; leave it out".into()
     } else {
         return Ok(Tuning {
+            join: tuning.join.or(original.pads_clips().then_some(JOIN)),
             method: Some(method),
             rank: (method == Method::Lora).then_some(tuning.rank.unwrap_or(RANK)),
             pace: tuning.pace.or(Some(if size.is_some() { 0.5 } else { 0.03 })),
@@ -137,17 +136,22 @@ fn settled(tuning: &Tuning, original: &Original) -> Result<Tuning, Error> {
     Err(Error::Settings(refusal))
 }
 
-fn select(path: &Path, job: &Job, recipe: &FinetuneRecipe) -> Result<(Selection, Vec<Item>), Error> {
-    let mut selection = Selection::check(path, job, recipe.data.longest_seconds)?;
+pub(super) fn select(
+    path: &Path,
+    job: &Job,
+    limits: &Limits,
+    style: Style,
+) -> Result<(Selection, Vec<Item>), Error> {
+    let mut selection = Selection::check(path, job, limits.longest_seconds)?;
     selection.leave_out(ProblemKind::TooManyTalkers, |Measured { utterance, .. }| {
         let talkers = utterance.transcripts().len();
         (talkers > 1).then(|| format!("it has {talkers} talkers; use the multispeaker recipe"))
     })?;
-    let items = items(&selection.usable, recipe.tuning.style);
+    let items = items(&selection.usable, style);
     Ok((selection, items))
 }
 
-fn items(utterances: &[Measured], style: Style) -> Vec<Item> {
+pub(super) fn items(utterances: &[Measured], style: Style) -> Vec<Item> {
     let item = |measured: &Measured| {
         let text = without_tokens(measured.utterance.transcripts().first().map_or("", String::as_str));
         let text: String = text.nfc().collect();
@@ -158,7 +162,7 @@ fn items(utterances: &[Measured], style: Style) -> Vec<Item> {
 }
 
 /// What the model hears in each utterance whose transcript lacks some of its style, and otherwise nothing.
-fn hear_bare(
+pub(super) fn hear_bare(
     items: &[Item],
     script: &Script,
     style: Style,
@@ -176,6 +180,15 @@ fn hear_bare(
     }
     let mut heard = listen(model, &bare).into_iter().map(|heard| join_words(&heard.words));
     items.iter().map(|item| is_bare(&item).then(|| heard.next()).flatten().unwrap_or_default()).collect()
+}
+
+/// What the model is to write for each utterance, in which it has `heard` something.
+pub(super) fn written(items: &[Item], heard: &[String], script: &Script, style: Style) -> Vec<String> {
+    let styled = |(Item { said, .. }, heard): (&Item, &String)| match style {
+        Style::Model => script.conform(&restyle(said, heard, script.lacks(said))),
+        Style::Transcripts => said.clone(),
+    };
+    items.iter().zip(heard).map(styled).collect()
 }
 
 /// The characters of the texts that the model lacks, commonest first.
@@ -210,7 +223,7 @@ fn new_characters(
 }
 
 /// Gives each utterance its tokens, and says by its id why any cannot be learnt.
-fn spell(
+pub(super) fn spell(
     items: &mut [Item],
     texts: &[String],
     model: &Tunable,
@@ -228,7 +241,7 @@ fn spell(
     problems.collect()
 }
 
-fn leave_out(
+pub(super) fn leave_out(
     selection: &mut Selection,
     problems: &HashMap<String, (ProblemKind, String)>,
     path: &Path,

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use otolith_audio::augment::change_speed;
 use otolith_audio::features::Extractor;
-use otolith_data::{Measured, ProblemKind, read_channels, read_samples};
+use otolith_data::{Measured, ProblemKind, read_samples};
 use otolith_models::hybrid::Config;
 use otolith_models::hybrid::array::ArrayConfig;
 use otolith_models::hybrid::config::{Talkers, Variant};
@@ -196,11 +196,6 @@ impl Corpus {
     /// As one channel, at a speed that the corpus was made for.
     pub fn samples(&self, index: usize, speed: f64) -> Result<Arc<[f32]>, otolith_data::Error> {
         self.cached(&self.samples[self.slot(index, speed)], || self.read(index, speed))
-    }
-
-    /// `[microphone][sample]`
-    pub fn channels(&self, index: usize) -> Result<Vec<Vec<f32>>, otolith_data::Error> {
-        read_channels(&self.utterances[index].utterance, self.extractor.features().rate)
     }
 
     pub fn extract(&self, samples: &[f32]) -> Vec<f32> {

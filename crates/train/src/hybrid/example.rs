@@ -12,8 +12,8 @@ use super::HybridTask;
 use super::corpus::{Corpus, encode, frames_needed};
 use super::languages::main_language;
 use super::splice::{Cuts, Splicer};
-use super::stage::{Purpose, Speech, Stage, Take};
 use crate::Error;
+use crate::stage::{Purpose, Speech, Stage, Take};
 
 /// A varied example may be so many times the longest utterance or scene that is taken.
 const MOST_STRETCH: f64 = 1.5;
@@ -166,7 +166,7 @@ impl HybridTask {
             let spliced = splicer.and_then(|splicer| splicer.samples(corpus, cuts, index, speed, rng));
             spliced.map_or_else(|| speech(corpus, index, speed), Ok)
         };
-        let mut take = stage.take(corpus, index, purpose, speak, rng).ok()?;
+        let mut take = stage.take(&corpus.utterances, index, purpose, speak, rng).ok()?;
         if !stage.is_source(index) {
             let speed = self.draw_speed(rng);
             take.channels.iter_mut().for_each(|samples| *samples = change_speed(samples, speed));
@@ -235,7 +235,7 @@ fn plain_take(
     purpose: Purpose,
     rng: &mut Rng,
 ) -> Result<Take, Error> {
-    stage.take(corpus, index, purpose, |index, _| speech(corpus, index, 1.0), rng)
+    stage.take(&corpus.utterances, index, purpose, |index, _| speech(corpus, index, 1.0), rng)
 }
 
 fn too_short(corpus: &Corpus, index: usize) -> Error {

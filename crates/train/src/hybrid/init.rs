@@ -14,6 +14,8 @@ use crate::{Error, Event};
 
 /// Each weight of a talker's own layers starts within this share of the one that it copies (Seki et al. 2018).
 const PERTURBATION: f32 = 0.1;
+pub(crate) const OTHER_FRONT_END: &str =
+    "the recipe has no [array] of the --init model's shape, so that model's front end is left out";
 
 /// The parts that a model supplies stay as they are, but for their dropout.
 pub(super) fn adopt(
@@ -31,9 +33,7 @@ pub(super) fn adopt(
         )));
     }
     if init.config.array.is_some() && !keeps_front_end(&init.config, recipe.array.as_ref()) {
-        let warning =
-            "the recipe has no [array] of the --init model's shape, so that model's front end is left out";
-        on_event(Event::Warning(warning.into()));
+        on_event(Event::Warning(OTHER_FRONT_END.into()));
     }
     let Config { features, normalization, mut encoder, mut decoder, .. } = init.config.clone();
     *encoder_dropout(&mut encoder) = *encoder_dropout(&mut recipe.encoder.clone());

@@ -8,7 +8,6 @@ mod languages;
 mod sections;
 mod setup;
 mod splice;
-mod stage;
 mod translations;
 mod vocabulary;
 
@@ -22,13 +21,14 @@ use rayon::prelude::*;
 
 use self::corpus::Corpus;
 use self::example::{Example, Input};
+pub(crate) use self::init::OTHER_FRONT_END;
 use self::languages::Balance;
 use self::splice::{Cuts, Splicer};
-use self::stage::Stage;
 use crate::Error;
 use crate::folder::Folder;
 use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
+use crate::stage::Stage;
 use crate::task::{Finished, Tally, Task, Validation};
 
 /// Utterances whose features are in memory at once, outside training.

@@ -11,9 +11,9 @@ use otolith_text::score::Unit;
 
 use super::HybridTask;
 use super::evaluate::{Case, Rate, Trial};
-use super::stage::Take;
 use crate::Error;
 use crate::report::Section;
+use crate::stage::Take;
 
 const WORST_EXAMPLES: usize = 10;
 const ALIGNMENTS: usize = 4;

@@ -16,11 +16,11 @@ use super::corpus::Corpus;
 use super::init::{adopt, copy_into_branches, known_weights};
 use super::languages::{Balance, main_language, spoken};
 use super::splice::Splicer;
-use super::stage::{Stage, is_scene};
 use super::{HybridTask, Model, translations, vocabulary};
 use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
 use crate::selection::Selection;
+use crate::stage::{Listener, Stage};
 use crate::task::fingerprint;
 use crate::{Error, Event, Job};
 
@@ -90,12 +90,9 @@ impl HybridTask {
             train.seconds() / 60.0,
             job.precision(),
         ));
-        let stages =
-            recipe.staged().map(|own| Stage::pair(own, &config, job, [&train, &valid])).transpose()?;
-        if let Some([stage, _]) = &stages {
-            let (staged, all) = (stage.sources(), train.utterances.len());
-            note(format!("{staged} of them are put into scenes, and {} are scenes already.", all - staged));
-        }
+        let pair = |own| Stage::pair(own, Listener::of(&config), job, [&train.utterances, &valid.utterances]);
+        let stages = recipe.staged().map(pair).transpose()?;
+        stages.iter().for_each(|[stage, _]| note(stage.describe(train.utterances.len())));
         let balance = recipe.languages.as_ref().map(|own| balance(&train, own.temperature));
         balance.iter().for_each(|balance| note(balance.describe()));
         let splice = &recipe.augment.splice;
@@ -142,7 +139,7 @@ fn longest_example(
     path: &Path,
 ) -> Result<f64, Error> {
     let seconds = data.iter().map(|measured| {
-        let scenes = scenes.filter(|_| !is_scene(config, measured));
+        let scenes = scenes.filter(|_| !Listener::of(config).is_scene(measured));
         scenes.map_or(measured.seconds, |scenes| scenes.longest_seconds(measured.seconds))
     });
     let longest = seconds.fold(0.0, f64::max);

@@ -35,8 +35,8 @@ table! {
         dropout: f32 = 0.0,
         /// Whose casing and punctuation the model is to have.
         style: Style = Style::Model,
-        /// The share of utterances that may share one of Whisper's windows.
-        join: f64 = 0.95,
+        /// The share of utterances that may share one of Whisper's windows. The default is 0.95.
+        join: Option<f64> = None,
     }
 }
 
@@ -84,7 +84,7 @@ impl FinetuneRecipe {
         }
         positive("tuning.pace", tuning.pace.unwrap_or(1.0))?;
         fraction("tuning.dropout", tuning.dropout)?;
-        share("tuning.join", tuning.join)?;
+        share("tuning.join", tuning.join.unwrap_or(1.0))?;
         within("data.longest_seconds", data.longest_seconds, [0.1, otolith_models::hybrid::MAX_SECONDS])?;
         check_variation(&augment.speeds, augment.noise.as_ref(), &augment.masks)
     }

@@ -202,26 +202,8 @@ impl HybridRecipe {
             (self.translation.is_some(), "augment.splice", "new sentences would have no translation"),
         ];
         let keys = cases.into_iter().filter(|(holds, ..)| *holds).map(|(_, key, reason)| (key, reason));
-        keys.chain(self.idle_scene_keys()).collect()
-    }
-
-    fn idle_scene_keys(&self) -> Vec<(&'static str, &'static str)> {
-        let Some((scenes, staging)) = self.staged() else { return Vec::new() };
-        let of_mixing = [
-            "scenes.ratio_db",
-            "scenes.offset_seconds",
-            "scenes.overlap",
-            "staging.single_share",
-            "staging.curriculum",
-        ];
-        let cases: [(bool, &[_], _); 4] = [
-            (staging.rooms == 0, &["scenes.room", "scenes.noise"], "staging.rooms is 0"),
-            (scenes.noise.sources[1] == 0, &["scenes.noise.snr_db"], "scenes.noise.sources is 0"),
-            (self.array.is_none(), &["staging.microphones"], "the model has no [array]"),
-            (self.model().talker_count() == 1, &of_mixing, "the model writes one talker"),
-        ];
-        let cases = cases.into_iter().filter(|(holds, ..)| *holds);
-        cases.flat_map(|(_, keys, reason)| keys.iter().map(move |key| (*key, reason))).collect()
+        let of_scenes = |staged| idle_scene_keys(&staged, self.array.is_some(), self.model().talker_count());
+        keys.chain(self.staged().into_iter().flat_map(of_scenes)).collect()
     }
 
     pub(crate) fn check(&self) -> Checked {
@@ -239,7 +221,7 @@ impl HybridRecipe {
         share("augment.splice.words", augment.splice.words)?;
         self.tokens.check().and(self.model().check())?;
         self.check_languages()?;
-        self.staged().map_or(Ok(()), |(scenes, staging)| self.check_scenes(&scenes, &staging))
+        self.staged().map_or(Ok(()), |staged| self.check_scenes(&staged))
     }
 
     fn check_languages(&self) -> Checked {
@@ -257,13 +239,10 @@ impl HybridRecipe {
         tokens.check().map_err(|problem| format!("translation.{problem}"))
     }
 
-    fn check_scenes(&self, scenes: &scene::Settings, staging: &Staging) -> Checked {
+    fn check_scenes(&self, staged: &(scene::Settings, Staging)) -> Checked {
         let (talkers, Self { loss, augment, .. }) = (self.model().talker_count(), self);
         let why = "above 0, since CTC chooses the talkers' order";
         rule("loss.ctc_weight", loss.ctc_weight, talkers == 1 || loss.ctc_weight > 0.0, why)?;
-        let wanted = format!("a range that ends at the model's {talkers}");
-        rule("scenes.talkers", scenes.talkers, scenes.talkers[1] == talkers, &wanted)?;
-        scenes.check().map_err(|problem| format!("scenes.{problem}"))?;
         if let Some(Noise { path, .. }) = &augment.noise {
             rule(
                 "augment.noise.path",
@@ -272,26 +251,73 @@ impl HybridRecipe {
                 "left out where there are scenes; use scenes.noise.path",
             )?;
         }
-        let ([fewest, most], limit) = (staging.microphones, *otolith_array::MICROPHONES.end());
-        within("the first of staging.microphones", fewest, [2, limit])?;
-        within("the second of staging.microphones", most, [fewest, limit])?;
-        within("staging.rooms", staging.rooms, [usize::from(self.array.is_some()), MAX_ROOMS])?;
-        fraction("staging.clean_share", staging.clean_share)?;
-        fraction("staging.single_share", staging.single_share)?;
-        share("staging.curriculum", staging.curriculum)?;
-        if self.array.is_some() {
-            let (microphones, warp) = (scenes.room.microphones, augment.masks.time_warp);
-            rule("scenes.room.microphones", microphones, microphones[0] > 1, "at least 2 for an [array]")?;
-            rule("augment.masks.time_warp", warp, warp == 0, "0 with an [array]; use augment.tempo")?;
-        }
-        Ok(())
+        let (has_array, warp) = (self.array.is_some(), augment.masks.time_warp);
+        rule(
+            "augment.masks.time_warp",
+            warp,
+            !has_array || warp == 0,
+            "0 with an [array]; use augment.tempo",
+        )?;
+        check_staging(staged, has_array, talkers)
     }
+}
+
+/// Those of the scenes of a model that writes so many talkers.
+pub(super) fn idle_scene_keys(
+    (scenes, staging): &(scene::Settings, Staging),
+    has_array: bool,
+    talkers: usize,
+) -> Vec<(&'static str, &'static str)> {
+    let of_mixing = [
+        "scenes.ratio_db",
+        "scenes.offset_seconds",
+        "scenes.overlap",
+        "staging.single_share",
+        "staging.curriculum",
+    ];
+    let cases: [(bool, &[_], _); 4] = [
+        (staging.rooms == 0, &["scenes.room", "scenes.noise"], "staging.rooms is 0"),
+        (scenes.noise.sources[1] == 0, &["scenes.noise.snr_db"], "scenes.noise.sources is 0"),
+        (!has_array, &["staging.microphones"], "the model has no [array]"),
+        (talkers == 1, &of_mixing, "the model writes one talker"),
+    ];
+    let cases = cases.into_iter().filter(|(holds, ..)| *holds);
+    cases.flat_map(|(_, keys, reason)| keys.iter().map(move |key| (*key, reason))).collect()
+}
+
+/// The scenes of a model that writes so many talkers.
+pub(super) fn check_staging(
+    (scenes, staging): &(scene::Settings, Staging),
+    has_array: bool,
+    talkers: usize,
+) -> Checked {
+    let wanted = format!("a range that ends at the model's {talkers}");
+    rule("scenes.talkers", scenes.talkers, scenes.talkers[1] == talkers, &wanted)?;
+    scenes.check().map_err(|problem| format!("scenes.{problem}"))?;
+    let ([fewest, most], limit) = (staging.microphones, *otolith_array::MICROPHONES.end());
+    within("the first of staging.microphones", fewest, [2, limit])?;
+    within("the second of staging.microphones", most, [fewest, limit])?;
+    within("staging.rooms", staging.rooms, [usize::from(has_array), MAX_ROOMS])?;
+    fraction("staging.clean_share", staging.clean_share)?;
+    fraction("staging.single_share", staging.single_share)?;
+    share("staging.curriculum", staging.curriculum)?;
+    let microphones = scenes.room.microphones;
+    rule(
+        "scenes.room.microphones",
+        microphones,
+        !has_array || microphones[0] > 1,
+        "at least 2 for an [array]",
+    )
+}
+
+pub(super) fn check_speeds(speeds: &[f64]) -> Checked {
+    within("the number of augment.speeds", speeds.len(), [1, 16])?;
+    speeds.iter().try_for_each(|speed| within("augment.speeds", *speed, [0.5, 2.0]))
 }
 
 /// The keys of `[augment]` that every recipe of speech has.
 pub(super) fn check_variation(speeds: &[f64], noise: Option<&Noise>, masks: &SpecAugment) -> Checked {
-    within("the number of augment.speeds", speeds.len(), [1, 16])?;
-    speeds.iter().try_for_each(|speed| within("augment.speeds", *speed, [0.5, 2.0]))?;
+    check_speeds(speeds)?;
     if let Some(Noise { path, share: noisy, snr_db: [low, high] }) = noise {
         rule(
             "augment.noise.path",

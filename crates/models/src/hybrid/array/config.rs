@@ -137,6 +137,13 @@ impl ArrayConfig {
 
     /// Names the first setting that no front end of a recogniser with these features can have.
     pub fn check(&self, features: &Features) -> Result<(), String> {
+        self.check_at(features.rate)?;
+        let problem = "masks learn only through features of kind log-mel with no deltas; choose those";
+        features.is_differentiable().then_some(()).ok_or_else(|| problem.into())
+    }
+
+    /// The same for a pretrained recogniser that listens at this rate.
+    pub fn check_at(&self, rate: u32) -> Result<(), String> {
         require_sizes(&[
             ("talkers", self.talkers, Self::MAX_TALKERS),
             ("reference_width", self.reference_width, MAX_WIDTH),
@@ -148,7 +155,7 @@ impl ArrayConfig {
         ] {
             require(count <= most, name, count, &format!("from 0 to {most}"))?;
         }
-        let ([window, hop], rate) = (self.framing(features.rate), features.rate);
+        let [window, hop] = self.framing(rate);
         let wanted =
             format!("a time of {} to {} samples at {rate} Hz", WINDOW_SAMPLES.start(), WINDOW_SAMPLES.end());
         require(WINDOW_SAMPLES.contains(&window), "window_ms", self.window_ms, &wanted)?;
@@ -157,9 +164,7 @@ impl ArrayConfig {
         for (name, share) in [("post_filter", self.post_filter), ("wpe.masking", self.wpe.masking)] {
             require((0.0..=1.0).contains(&share), name, share, "from 0 to 1")?;
         }
-        self.masks.check().map_err(|problem| format!("masks.{problem}"))?;
-        let problem = "masks learn only through features of kind log-mel with no deltas; choose those";
-        features.is_differentiable().then_some(()).ok_or_else(|| problem.into())
+        self.masks.check().map_err(|problem| format!("masks.{problem}"))
     }
 
     /// Whether it can start from the weights of another. WPE has a network of its own, which may come or go.

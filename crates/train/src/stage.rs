@@ -4,12 +4,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use fastrand::Rng;
-use otolith_data::Measured;
 use otolith_data::scene::{Mix, Room, Settings, Simulator, Speakers};
+use otolith_data::{Measured, read_channels};
 use otolith_models::hybrid::Config;
 use rayon::prelude::*;
 
-use super::corpus::Corpus;
 use crate::recipe::Staging;
 use crate::task::rng_for;
 use crate::{Error, Job};
@@ -24,17 +23,17 @@ const VALIDATION_SHARE: usize = 4;
 const DRAWS: usize = usize::MAX;
 
 /// `[microphone][sample]`, and what each talker said.
-pub(super) struct Take {
+pub(crate) struct Take {
     pub channels: Vec<Vec<f32>>,
     pub texts: Vec<String>,
 }
 
 /// One talker's samples and words.
-pub(super) type Speech = (Vec<f32>, String);
+pub(crate) type Speech = (Vec<f32>, String);
 
 /// What a scene is for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     /// With the share of the schedule that is done.
     Training(f64),
     /// Every talker, and all the microphones that the model can hear.
@@ -42,12 +41,11 @@ pub(super) enum Purpose {
 }
 
 /// What makes scenes of one corpus.
-pub(super) struct Stage {
+pub(crate) struct Stage {
     settings: Settings,
     staging: Staging,
     simulator: Arc<Simulator>,
-    rate: u32,
-    has_array: bool,
+    listener: Listener,
     /// The utterances that are not scenes already, in order.
     sources: Vec<usize>,
     /// Of the sources.
@@ -58,34 +56,44 @@ pub(super) struct Stage {
     rooms: Vec<OnceLock<Room>>,
 }
 
-/// Whether an utterance already is what a model's scenes would be.
-pub(super) fn is_scene(config: &Config, Measured { utterance, channels, .. }: &Measured) -> bool {
-    config.array.is_some() && *channels > 1 || config.talker_count() > 1 && !utterance.talker_texts.is_empty()
+/// The model that scenes are for.
+#[derive(Clone, Copy)]
+pub(crate) struct Listener {
+    pub rate: u32,
+    pub has_array: bool,
+    pub talkers: usize,
+}
+
+impl Listener {
+    pub fn of(config: &Config) -> Self {
+        Self { rate: config.features.rate, has_array: config.array.is_some(), talkers: config.talker_count() }
+    }
+
+    /// Whether an utterance already is what its scenes would be.
+    pub fn is_scene(self, Measured { utterance, channels, .. }: &Measured) -> bool {
+        self.has_array && *channels > 1 || self.talkers > 1 && !utterance.talker_texts.is_empty()
+    }
 }
 
 impl Stage {
     /// The stages of training and validation, which share no room.
     pub fn pair(
         (settings, staging): (Settings, Staging),
-        config: &Config,
+        listener: Listener,
         job: &Job,
-        [train, valid]: [&Corpus; 2],
+        [train, valid]: [&[Measured]; 2],
     ) -> Result<[Self; 2], Error> {
-        let rate = config.features.rate;
-        let simulator = Arc::new(Simulator::new(&settings, rate, job.allow_commands)?);
-        let stage = |number: usize, path: &Path, corpus: &Corpus, rooms: usize| {
-            let all = &corpus.utterances;
-            let sources: Vec<_> = (0..all.len()).filter(|index| !is_scene(config, &all[*index])).collect();
+        let simulator = Arc::new(Simulator::new(&settings, listener.rate, job.allow_commands)?);
+        let stage = |number: usize, path: &Path, all: &[Measured], rooms: usize| {
+            let sources: Vec<_> = (0..all.len()).filter(|index| !listener.is_scene(&all[*index])).collect();
             let speakers =
                 Speakers::new(sources.iter().map(|index| all[*index].utterance.speaker.as_deref()));
-            check_cast(all, &speakers, config.talker_count())
-                .map_err(|problem| Error::unusable(path, problem))?;
+            check_cast(all, &speakers, listener.talkers).map_err(|problem| Error::unusable(path, problem))?;
             Ok::<_, Error>(Self {
                 settings: settings.clone(),
                 staging: staging.clone(),
                 simulator: simulator.clone(),
-                rate,
-                has_array: config.array.is_some(),
+                listener,
                 sources,
                 speakers,
                 seed: rng_for(job.seed, &[DRAWS, number]).u64(..),
@@ -101,7 +109,7 @@ impl Stage {
 
     /// Refuses settings that would go unused on this corpus, or that no room can meet. Those are to fail now,
     /// and not as if each utterance were damaged.
-    fn check(&self, corpus: &Corpus) -> Result<(), Error> {
+    fn check(&self, corpus: &[Measured]) -> Result<(), Error> {
         let Settings { room, noise, .. } = &self.settings;
         if self.sources.is_empty() {
             let files = [("scenes.noise.path", &noise.path), ("scenes.room.responses", &room.responses)];
@@ -115,10 +123,10 @@ impl Stage {
         if !self.rooms.is_empty() {
             self.room(0)?;
         }
-        if self.has_array { self.check_microphones(corpus) } else { Ok(()) }
+        if self.listener.has_array { self.check_microphones(corpus) } else { Ok(()) }
     }
 
-    fn check_microphones(&self, corpus: &Corpus) -> Result<(), Error> {
+    fn check_microphones(&self, corpus: &[Measured]) -> Result<(), Error> {
         let mut in_rooms = self.settings.room.microphones.to_vec();
         if let Some(path) = &self.settings.room.responses {
             let rooms = (0..self.rooms.len()).into_par_iter().map(|number| self.room(number));
@@ -129,7 +137,7 @@ impl Stage {
                 return Err(Error::unusable(path, problem));
             }
         }
-        let recorded = corpus.utterances.iter().map(|measured| measured.channels);
+        let recorded = corpus.iter().map(|measured| measured.channels);
         let (asked, most) = (self.staging.microphones, recorded.chain(in_rooms).max().unwrap_or(0));
         if asked[0] > most {
             return Err(Error::Settings(format!(
@@ -140,12 +148,13 @@ impl Stage {
         Ok(())
     }
 
-    /// How many utterances are put into scenes.
-    pub fn sources(&self) -> usize {
-        self.sources.len()
+    /// What becomes of the utterances of a corpus that has so many.
+    pub fn describe(&self, all: usize) -> String {
+        let staged = self.sources.len();
+        format!("{staged} of them are put into scenes, and {} are scenes already.", all - staged)
     }
 
-    /// Whether this is one of them.
+    /// Whether an utterance is put into scenes.
     pub fn is_source(&self, index: usize) -> bool {
         self.sources.binary_search(&index).is_ok()
     }
@@ -163,17 +172,18 @@ impl Stage {
     /// The scene that an utterance is, or one in which it is the first talker. `speak` reads a source.
     pub fn take(
         &self,
-        corpus: &Corpus,
+        corpus: &[Measured],
         index: usize,
         purpose: Purpose,
         speak: impl Fn(usize, &mut Rng) -> Result<Speech, Error>,
         rng: &mut Rng,
     ) -> Result<Take, Error> {
         let Ok(source) = self.sources.binary_search(&index) else {
-            let mut all = corpus.channels(index)?;
+            let utterance = &corpus[index].utterance;
+            let mut all = read_channels(utterance, self.listener.rate)?;
             let chosen = self.microphones(all.len(), purpose, rng).into_iter();
             let channels = chosen.map(|microphone| std::mem::take(&mut all[microphone])).collect();
-            return Ok(Take { channels, texts: corpus.texts(index).to_vec() });
+            return Ok(Take { channels, texts: utterance.transcripts().to_vec() });
         };
         let (difficulty, [fewest, most]) = (self.difficulty(purpose), self.settings.talkers);
         let talkers = match purpose {
@@ -186,7 +196,7 @@ impl Stage {
         cast.extend(self.partners(corpus, source, talkers, rng).filter_map(|other| speak(other, rng).ok()));
         let (speech, texts): (Vec<_>, _) = cast.into_iter().unzip();
         let lengths: Vec<_> = speech.iter().map(Vec::len).collect();
-        let mut mix = Mix::draw(&self.settings, &lengths, self.rate, rng);
+        let mut mix = Mix::draw(&self.settings, &lengths, self.listener.rate, rng);
         mix.talkers.iter_mut().for_each(|talker| talker.ratio_db *= difficulty);
         if self.rooms.is_empty() {
             return Ok(Take { channels: mix.render(&speech).mixture, texts });
@@ -208,12 +218,12 @@ impl Stage {
 
     fn partners(
         &self,
-        corpus: &Corpus,
+        corpus: &[Measured],
         source: usize,
         talkers: usize,
         rng: &mut Rng,
     ) -> impl Iterator<Item = usize> + use<> {
-        let seconds = |index: &usize| corpus.utterances[*index].seconds;
+        let seconds = |index: &usize| corpus[*index].seconds;
         let own = seconds(&self.sources[source]);
         let casts = (0..AUDITIONS).map(|_| {
             let others = self.speakers.draw(source, talkers, rng).into_iter().skip(1);
@@ -232,7 +242,7 @@ impl Stage {
             rng.shuffle(&mut chosen);
             rng.usize(self.staging.microphones[0]..=self.staging.microphones[1])
         };
-        chosen.truncate(if self.has_array { most } else { 1 });
+        chosen.truncate(if self.listener.has_array { most } else { 1 });
         chosen
     }
 
@@ -240,7 +250,7 @@ impl Stage {
         if let Some(room) = self.rooms[number].get() {
             return Ok(room);
         }
-        let (talkers, noise) = (self.settings.talkers[1], NOISE_SECONDS * self.rate as usize);
+        let (talkers, noise) = (self.settings.talkers[1], NOISE_SECONDS * self.listener.rate as usize);
         let room = self.simulator.draw_room(talkers, noise, &mut rng_for(self.seed, &[0, number]))?;
         Ok(self.rooms[number].get_or_init(|| room))
     }
@@ -268,18 +278,19 @@ mod tests {
     use crate::recipe::Objective;
 
     /// The stage of training and its corpus, of the repository's samples.
-    fn stage(recipe: &str, changes: &[&str]) -> (Stage, Corpus) {
+    fn stage(recipe: &str, changes: &[&str]) -> (Stage, Vec<Measured>) {
         let job = Job::new(Recipe::load(recipe, changes).unwrap(), "", "", "");
         let Objective::Hybrid(recipe) = &job.recipe.objective else { unreachable!() };
         let (samples, config) =
             (otolith_data::check("../../samples".as_ref(), false).unwrap(), recipe.model());
-        let corpus = Corpus::new(samples.usable, &config, &[], 0);
-        let [stage, _] = Stage::pair(recipe.staged().unwrap(), &config, &job, [&corpus; 2]).unwrap();
+        let corpus = samples.usable;
+        let [stage, _] =
+            Stage::pair(recipe.staged().unwrap(), Listener::of(&config), &job, [&corpus; 2]).unwrap();
         (stage, corpus)
     }
 
     /// The first talker is a click at sample 0, and any other one at sample 1.
-    fn take((stage, corpus): &(Stage, Corpus), purpose: Purpose, seed: u64) -> Take {
+    fn take((stage, corpus): &(Stage, Vec<Measured>), purpose: Purpose, seed: u64) -> Take {
         let click = |index, _: &mut Rng| {
             Ok((if index == 0 { vec![0.1, 0.0] } else { vec![0.0, 0.1] }, String::new()))
         };
