@@ -118,6 +118,8 @@ fn a_run_is_the_same_each_time_and_belongs_to_its_model() {
         fs::read(project.path(run).join("model.safetensors")).unwrap()
     });
     assert!(first == second);
+    let access = |file| fs::metadata(project.path("first").join(file)).unwrap().permissions();
+    assert_eq!(access("model.safetensors"), access("config.json"));
     assert!(project.tune("--init tdt -o first --epochs 3", 0).contains("already finished"));
     assert!(project.tune("--init ctc -o first --epochs 3", 1).contains("another --init"));
     project.tune("--init first -o third --epochs 1 --set tuning.method=full", 0);
@@ -132,6 +134,8 @@ fn what_cannot_be_done_is_refused_with_the_reason() {
         (" --init ctc --set tuning.frozen_layers=3", "the model's encoder has 2"),
         (" --init ctc --set tuning.frozen_layers=2", "leaves nothing to learn"),
         (" --init ctc --set tuning.method=full --set tuning.rank=4", "tuning.rank"),
+        (" --init ctc --set tuning.pace=0.5", "would go unused"),
+        (" --init ctc --set data.longest_seconds=70", "at most the 40"),
         (" --init ctc --set tuning.join=0.5", "only Whisper"),
         (" --init ctc --set tuning.metod=full", "did you mean 'method'"),
     ] {
@@ -140,5 +144,7 @@ fn what_cannot_be_done_is_refused_with_the_reason() {
     }
     project.data("a.jsonl", &["жук жук жук жук жук", "жук жук жук жук жук жук жук"]);
     assert!(project.tune("--init ctc -o tuned", 1).contains("cannot learn 2 of 2 transcripts"));
+    project.data("a.jsonl", &["[noise]", "a (laughs)"]);
+    assert!(project.tune("--init ctc -o tuned", 1).contains("no utterance can be used"));
     assert!(!project.path("tuned").exists());
 }

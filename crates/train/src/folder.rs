@@ -130,7 +130,13 @@ impl Folder {
         fill: impl FnOnce(&Path) -> Result<io::Result<()>, Error>,
     ) -> Result<(), Error> {
         let (draft, path) = (self.path(DRAFT), self.path(name));
+        // A library that writes through a temporary file leaves it for its owner alone to read.
+        let usual =
+            File::create(&draft).and_then(|file| file.metadata()).map_err(Error::io(&path))?.permissions();
         let written = fill(&draft)?.and_then(|()| {
+            if fs::metadata(&draft)?.permissions() != usual {
+                fs::set_permissions(&draft, usual)?;
+            }
             File::options().append(true).open(&draft)?.sync_all()?;
             fs::create_dir_all(path.parent().expect("the folder"))?;
             fs::rename(&draft, &path)

@@ -78,6 +78,11 @@ pub(crate) fn run<T: Task>(
                 setup: started.elapsed().as_secs_f64(),
                 ..State::default()
             };
+            if job.max_minutes.is_some_and(|minutes| 2.0 * state.setup > 60.0 * minutes) {
+                let problem =
+                    format!("preparing took {:.0} s, which leaves little of --max-minutes", state.setup);
+                on_event(Event::Warning(format!("{problem}; allow more, or use less data")));
+            }
             let mut checkpoint = Checkpoint::new(state, parameters);
             checkpoint.write(&folder).map(|()| checkpoint)?
         }
@@ -313,18 +318,19 @@ impl<T: Task> Trainer<'_, T> {
         let State { best, history, .. } = &self.checkpoint.state;
         // Epochs that lie far apart average badly, so the best few are tried as well as all. The
         // loss judges, because the error has already picked its own luckiest epochs.
-        let mut chosen: Option<(f64, &[usize], Parameters)> = None;
+        let mut chosen: Option<((bool, f64), &[usize], Parameters)> = None;
         for count in std::iter::successors(Some(best.len()).filter(|count| *count > 0), |count| {
             (*count > 1).then_some(count / 3).map(|count| count.max(1))
         }) {
             let average = self.checkpoint.average(&self.folder, &best[..count])?;
-            let loss = if count == 1 {
-                history[best[0] - 1].valid_loss
+            let (error, loss) = if count == 1 {
+                (history[best[0] - 1].valid_error, history[best[0] - 1].valid_loss)
             } else {
-                self.task.validate(&average, &self.form)?.loss
+                self.task.validate(&average, &self.form).map(|found| (found.error, found.loss))?
             };
-            if chosen.as_ref().is_none_or(|(least, ..)| loss < *least || least.is_nan()) {
-                chosen = Some((loss, &best[..count], average));
+            let rank = (error > self.task.worst_acceptable(), loss);
+            if chosen.as_ref().is_none_or(|(least, ..)| rank < *least || least.1.is_nan()) {
+                chosen = Some((rank, &best[..count], average));
             }
         }
         let (_, epochs, parameters) =

@@ -16,6 +16,9 @@ use crate::{Error, Recognizer, ctc, trained};
 const CTC_WEIGHT: f32 = 0.3;
 const SMOOTHING: f32 = 0.1;
 
+/// Every recogniser takes clips as long as this.
+const USUAL_SECONDS: f64 = 30.0;
+
 const TABLES: [&str; 8] = [
     "ctc.ctc_lo.weight",
     "ctc.ctc_lo.bias",
@@ -54,6 +57,10 @@ impl Family for Model {
 
     fn languages(&self) -> Option<Vec<String>> {
         Some(self.stored.config.languages.clone()).filter(|known| !known.is_empty())
+    }
+
+    fn longest_seconds(&self) -> f64 {
+        self.stored.config.longest_seconds.unwrap_or(0.0).max(USUAL_SECONDS)
     }
 
     fn depth(&self) -> usize {
@@ -113,7 +120,7 @@ impl Family for Model {
 
     fn revise(&self, revision: Option<&Revision>, folder: &Path) -> Result<Box<dyn Family>, Error> {
         let mut stored = self.stored.clone();
-        if let Some(Revision { characters, languages }) = revision {
+        if let Some(Revision { characters, languages, .. }) = revision {
             let words: String = characters.iter().flat_map(|new| [' ', *new]).collect();
             stored.tokenizer = stored.tokenizer.with_characters_of(&[&words]);
             stored.config.languages = languages.to_vec();

@@ -51,6 +51,10 @@ impl Family for Model {
         self.languages.clone()
     }
 
+    fn longest_seconds(&self) -> f64 {
+        super::MAX_SECONDS as f64
+    }
+
     fn depth(&self) -> usize {
         self.config.encoder_config.num_hidden_layers
     }

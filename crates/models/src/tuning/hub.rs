@@ -56,7 +56,7 @@ pub(super) fn unwritable(folder: &Path) -> impl Fn(std::io::Error) -> Error {
 /// Copies a model's small files, with what a revision changes in the `config.json` of every family.
 pub(crate) fn copy(from: &Path, to: &Path, revision: Option<&Revision>) -> Result<(), Error> {
     read_all(from)?.iter().try_for_each(|(name, bytes)| write(to, name, bytes))?;
-    let Some(Revision { characters, languages }) = revision else { return Ok(()) };
+    let Some(Revision { characters, languages, .. }) = revision else { return Ok(()) };
     edit(to, CONFIG, |config| {
         config["vocab_size"] = json!(config["vocab_size"].as_u64()? + characters.len() as u64);
         config["otolith"] = json!({ "format_version": FORMAT_VERSION, "languages": languages });
@@ -113,6 +113,10 @@ impl Splitter {
             let mut file: serde_json::Map<_, _> = serde_json::from_slice(json)?;
             // Text is taken as it is, or the model could not learn a character that its normaliser replaces.
             file.insert("normalizer".into(), Value::Null);
+            // Parakeet's digits are added tokens too, and as such each would end a word.
+            if let Some(Value::Array(added)) = file.get_mut("added_tokens") {
+                added.retain(|token| token["content"].as_str().is_none_or(|text| text.chars().count() > 1));
+            }
             tokenizers::from_bytes(serde_json::to_vec(&file)?)
         };
         folder::read(folder, TOKENIZER, parse).map(Self)

@@ -78,12 +78,22 @@ impl Part {
     }
 }
 
-/// What a model's small files are to say after training.
-pub(crate) struct Revision<'a> {
-    /// Each becomes a token.
+/// What training changes besides the weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Revision<'a> {
+    /// Those that its vocabulary gains.
     pub characters: &'a [char],
-    /// Empty if they are not known.
+    /// Those that it knows afterwards. Empty if that cannot be said.
     pub languages: &'a [String],
+    /// Those of the languages that it [is told](Original::told_languages) whose tokens get another name.
+    pub renamed: &'a [(String, String)],
+    /// What it is taught, none of which its search may forbid.
+    pub texts: &'a [String],
+}
+
+impl Revision<'_> {
+    /// With nothing in it.
+    pub const EMPTY: Self = Self { characters: &[], languages: &[], renamed: &[], texts: &[] };
 }
 
 /// One architecture, with one model's settings and tokens.
@@ -104,6 +114,9 @@ pub(crate) trait Family: Send + Sync {
     fn parts(&self) -> fn(&str) -> Part;
 
     fn tables(&self) -> Tables;
+
+    /// The longest clip that it can hear at once.
+    fn longest_seconds(&self) -> f64;
 
     /// Whether a short clip costs it as much as a long one.
     fn pads_clips(&self) -> bool {
@@ -150,10 +163,8 @@ pub struct Setup<'a> {
     pub frozen_layers: usize,
     /// Of the products with the weights of a pretrained model's blocks, and with all that do not learn.
     pub precision: Precision,
-    /// Those that its vocabulary is to gain.
-    pub characters: &'a [char],
-    /// Those that it is to know afterwards. Empty if that cannot be said.
-    pub languages: &'a [String],
+    /// What else changes.
+    pub revision: Revision<'a>,
 }
 
 impl Original {
@@ -201,12 +212,17 @@ impl Original {
         self.family.depth()
     }
 
+    /// The longest clip that it can hear at once.
+    pub fn longest_seconds(&self) -> f64 {
+        self.family.longest_seconds()
+    }
+
     /// Whether a short clip costs it as much as a long one, so that lessons [may be joined](Lesson::may_join).
     pub fn pads_clips(&self) -> bool {
         self.family.pads_clips()
     }
 
-    /// Whether its vocabulary can gain characters. One of whole words cannot.
+    /// Whether its vocabulary can gain characters. One of bytes need not, and one of whole words cannot.
     pub fn can_grow(&self) -> bool {
         self.family.can_grow()
     }
@@ -218,8 +234,8 @@ impl Original {
 
     /// Opens it for training.
     pub fn tunable(&self, setup: Setup) -> Result<Tunable, Error> {
-        let Setup { method, rank, frozen_layers, precision, characters, languages } = setup;
-        let (part, has_grown) = (self.family.parts(), !characters.is_empty());
+        let Setup { method, rank, frozen_layers, precision, revision } = setup;
+        let (part, has_grown) = (self.family.parts(), !revision.characters.is_empty());
         // Rounding the narrow layers of a hybrid model would take longer than it saves.
         let is_large = self.hybrid_size().is_none();
         let role = move |name: &str| match (part(name), method) {
@@ -231,10 +247,7 @@ impl Original {
             (Part::Tokens | Part::Plain, _) => Role::Frozen,
             (Part::Block(_) | Part::Upper, _) => Role::Adapted,
         };
-        let mut model = self.with(
-            Some(&Revision { characters, languages }),
-            Plan { role: Box::new(role), rank, precision },
-        )?;
+        let mut model = self.with(Some(&revision), Plan { role: Box::new(role), rank, precision })?;
         model.new_rows = growth::grow(&mut model.pretrained, [&*self.family, &*model.family])?;
         Ok(model)
     }
@@ -281,11 +294,15 @@ impl Tunable {
     pub fn tokens(&self, text: &str) -> Result<Vec<u32>, String> {
         let tokens = self.family.tokens(text)?;
         let pieces = self.family.vocabulary().pieces();
-        let spelt = tokens.iter().map(|token| pieces.get(*token as usize).filter(|piece| !piece.is_empty()));
-        // A tokenizer writes an unknown token for what it lacks, or else leaves it out.
-        let letters = |bytes: &[u8]| bytes.iter().copied().filter(|byte| *byte != b' ').collect::<Vec<_>>();
-        let spelt = spelt.map(|piece| Some(letters(piece?))).collect::<Option<Vec<_>>>();
-        let is_whole = spelt.is_some_and(|spelt| spelt.concat() == letters(text.as_bytes()));
+        let spelt =
+            tokens.iter().map(|token| pieces.get(*token as usize).filter(|piece| !piece.is_empty()).cloned());
+        // A tokenizer writes an unknown token for what it lacks, or else leaves it out. A model of a script
+        // without spaces may have none.
+        let space = if pieces.iter().any(|piece| piece.contains(&b' ')) { " " } else { "" };
+        let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(space);
+        let spelt = spelt.collect::<Option<Vec<_>>>();
+        let is_whole =
+            spelt.is_some_and(|spelt| words(&String::from_utf8_lossy(&spelt.concat())) == words(text));
         if is_whole { Ok(tokens) } else { Err("the model's tokens cannot spell it".into()) }
     }
 

@@ -50,6 +50,10 @@ impl Family for Model {
         self.languages.clone()
     }
 
+    fn longest_seconds(&self) -> f64 {
+        f64::INFINITY
+    }
+
     fn depth(&self) -> usize {
         self.config.num_hidden_layers
     }

@@ -3,19 +3,21 @@
 //! A window costs the encoder the same however little of it is speech, so utterances of one language share
 //! it, as sentences did when the model was first trained.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use burn::prelude::*;
 use otolith_nn::{HostMatrix, Loss, Weights, cross_entropy, pick_rows, starts};
 use otolith_text::vocabulary::Vocabulary;
+use serde_json::json;
 
 use super::config::{Config, Controls};
 use super::network::{Network, WINDOW_FRAMES};
-use super::stem::{FRAME, HOP};
+use super::stem::{FRAME, HOP, RATE};
 use super::{Whisper, read_vocabulary};
 use crate::Recognizer;
 use crate::folder::{self, Checked, Error};
-use crate::tuning::hub::{self, Splitter};
+use crate::tuning::hub::{self, GENERATION, Splitter};
 use crate::tuning::{Family, Lesson, Masking, Part, Revision, Student, Tables, TapedLesson};
 
 /// The samples of silence between two utterances in a window.
@@ -55,6 +57,10 @@ impl Family for Model {
         true
     }
 
+    fn longest_seconds(&self) -> f64 {
+        (WINDOW_FRAMES * FRAME) as f64 / f64::from(RATE)
+    }
+
     fn depth(&self) -> usize {
         self.config.encoder_layers
     }
@@ -68,7 +74,11 @@ impl Family for Model {
         }
     }
 
-    /// Its tokens spell every byte, so it never gains any.
+    /// Its tokens spell every byte.
+    fn can_grow(&self) -> bool {
+        false
+    }
+
     fn tables(&self) -> Tables {
         Tables { names: &[], first_new: self.config.vocab_size }
     }
@@ -97,6 +107,24 @@ impl Family for Model {
 
     fn revise(&self, revision: Option<&Revision>, folder: &Path) -> Result<Box<dyn Family>, Error> {
         hub::copy(&self.folder, folder, revision)?;
+        let Some(Revision { renamed, texts, .. }) = revision else { return open(folder) };
+        if !folder.join(GENERATION).exists() {
+            hub::write(folder, GENERATION, b"{}")?;
+        }
+        let taught: HashSet<_> =
+            texts.iter().flat_map(|text| self.tokens(text).unwrap_or_default()).collect();
+        let names = self.controls.languages.iter().map(|(code, token)| {
+            let name = renamed.iter().find(|(old, _)| **old == **code).map_or(&**code, |(_, new)| new);
+            (format!("<|{name}|>"), json!(token))
+        });
+        hub::edit(folder, GENERATION, |file| {
+            file["suppress_tokens"] =
+                self.controls.suppressed.iter().copied().filter(|own| !taught.contains(own)).collect();
+            if !renamed.is_empty() {
+                file["lang_to_id"] = names.collect();
+            }
+            Some(())
+        })?;
         open(folder)
     }
 }

@@ -5,12 +5,12 @@ use std::fs;
 
 use burn::prelude::Device;
 use otolith_models::Task;
-use otolith_models::tuning::{Lesson, Method, Original, Setup, Tunable};
+use otolith_models::tuning::{Lesson, Method, Original, Revision, Setup, Tunable};
 use otolith_nn::{Form, Gradients, Parameters, Precision};
 use otolith_text::join_words;
 use tempfile::TempDir;
 
-use crate::support::{F32, WEIGHTS, assert_close, clip, fixture, loader, read_tensors};
+use crate::support::{F32, WEIGHTS, assert_close, clip, copy, edit_json, fixture, loader, read_tensors};
 
 const TRAINABLE: Form = Form::Trainable(Precision::F32);
 const LORA: Setup = Setup {
@@ -18,8 +18,7 @@ const LORA: Setup = Setup {
     rank: 3,
     frozen_layers: 0,
     precision: Precision::F32,
-    characters: &[],
-    languages: &[],
+    revision: Revision::EMPTY,
 };
 const FULL: Setup = Setup { method: Method::Full, rank: 0, ..LORA };
 
@@ -33,6 +32,10 @@ struct Expected {
 
 fn cases() -> BTreeMap<String, Expected> {
     serde_json::from_slice(&fs::read(fixture("tuning.json")).unwrap()).unwrap()
+}
+
+fn gaining(characters: &[char]) -> Setup<'_> {
+    Setup { revision: Revision { characters, ..Revision::EMPTY }, ..LORA }
 }
 
 fn open(name: &str, setup: Setup) -> (Tunable, Parameters) {
@@ -126,10 +129,10 @@ fn adapters_start_as_the_model_was_and_have_the_gradients_of_their_composed_form
 fn the_exported_model_is_the_one_that_was_trained() {
     for (name, Expected { text, loss, .. }) in cases() {
         let characters: &[char] = if name == "whisper" { &[] } else { &['Д', 'ß'] };
-        for setup in [LORA, Setup { frozen_layers: 1, ..FULL }, Setup { characters, ..LORA }] {
+        for setup in [LORA, Setup { frozen_layers: 1, ..FULL }, gaining(characters)] {
             let (model, mut learnt) = open(&name, setup);
             disturb(&mut learnt);
-            let text = format!("{text} {}", String::from_iter(setup.characters));
+            let text = format!("{text} {}", String::from_iter(setup.revision.characters));
             let (folder, trained) =
                 (export(&model, &learnt), pass(&model, &learnt, &TRAINABLE, text.trim()).1);
             assert!((trained / loss - 1.0).abs() > 1e-3, "{name}: nothing changed");
@@ -165,7 +168,7 @@ fn frozen_layers_and_an_unchanged_model_keep_their_weights() {
 #[test]
 fn a_new_letter_starts_as_its_transliteration_and_changes_no_result() {
     for name in ["ctc", "wav2vec2"] {
-        let (model, learners) = open(name, Setup { characters: &['Д'], ..LORA });
+        let (model, learners) = open(name, gaining(&['Д']));
         let both =
             [model.recognizer(&learners, Precision::F32), otolith_models::load(loader(&fixture(name), &F32))];
         let [grown, original] =
@@ -195,4 +198,28 @@ fn whisper_hears_joined_utterances_as_one_clip() {
     for other in [Lesson { may_join: false, ..lesson }, Lesson { language: Some("en"), ..lesson }] {
         assert!((loss(&[lesson, other]) - loss(&[lesson]) - loss(&[other])).abs() < 1e-2);
     }
+}
+
+#[test]
+fn a_character_that_is_also_an_added_token_ends_no_word() {
+    let folder = copy("tdt");
+    edit_json(&folder.path().join("tokenizer.json"), |file| {
+        let mut added = file["added_tokens"][0].clone();
+        (added["id"], added["content"], added["special"]) = (16.into(), "i".into(), false.into());
+        file["added_tokens"].as_array_mut().unwrap().push(added);
+    });
+    let model = Original::open(folder.path()).unwrap().tunable(LORA).unwrap();
+    assert_eq!(model.tokens("bid"), Ok(vec![2, 16, 7]));
+}
+
+#[test]
+fn whisper_may_write_what_it_is_taught_in_a_language_that_it_lacked() {
+    let revision =
+        Revision { renamed: &[("de".into(), "zu".into())], texts: &["ba".into()], ..Revision::EMPTY };
+    let (model, learners) = open("whisper", Setup { revision, ..LORA });
+    let folder = export(&model, &learners);
+    edit_json(&folder.path().join("generation_config.json"), |file| {
+        assert_eq!(file["suppress_tokens"], serde_json::json!([5, 12]), "0 is the a");
+    });
+    assert_eq!(Original::open(folder.path()).unwrap().told_languages(), ["en", "zh", "zu"]);
 }

@@ -1,4 +1,4 @@
-//! Counts a model's errors as `transcribe` would make them, and keeps the better of two models.
+//! Counts a model's errors as it hears each utterance in inference, and keeps the better of two models.
 
 use std::cmp::Reverse;
 
@@ -25,25 +25,29 @@ const EXAMPLES: usize = 10;
 
 /// What a model hears in each utterance. It hears nothing in one that cannot be read.
 pub(super) fn listen(model: &dyn Recognizer, items: &[&Item]) -> Vec<Heard> {
-    listen_to(model, items, |index| {
+    listen_in(model, items, |item| item.language.as_deref())
+}
+
+/// The same, told the language that `told` gives for each.
+fn listen_in(model: &dyn Recognizer, items: &[&Item], told: fn(&Item) -> Option<&str>) -> Vec<Heard> {
+    let languages: Vec<_> = items.iter().map(|item| told(item)).collect();
+    listen_to(model, &languages, |index| {
         read_samples(&items[index].measured.utterance, model.rate()).unwrap_or_default()
     })
 }
 
-/// The same, where `sound` gives the samples for each index.
+/// The same for clips in these languages, where `sound` gives the samples for each index.
 pub(super) fn listen_to(
     model: &dyn Recognizer,
-    items: &[&Item],
+    languages: &[Option<&str>],
     sound: impl Fn(usize) -> Vec<f32> + Sync,
 ) -> Vec<Heard> {
-    let mut order: Vec<_> = (0..items.len()).collect();
-    order.sort_by_key(|index| &items[*index].language);
-    let mut all = vec![Heard::default(); items.len()];
-    for chunk in
-        order.chunk_by(|a, b| items[*a].language == items[*b].language).flat_map(|run| run.chunks(CHUNK))
-    {
+    let mut order: Vec<_> = (0..languages.len()).collect();
+    order.sort_by_key(|index| languages[*index]);
+    let mut all = vec![Heard::default(); languages.len()];
+    for chunk in order.chunk_by(|a, b| languages[*a] == languages[*b]).flat_map(|run| run.chunks(CHUNK)) {
         let clips: Vec<_> = chunk.par_iter().map(|index| sound(*index)).collect();
-        let languages = items[chunk[0]].language.iter().cloned().collect();
+        let languages = languages[chunk[0]].into_iter().map(String::from).collect();
         let task = otolith_models::Task { languages, ..Default::default() };
         let heard = model.recognize(&clips.iter().map(Vec::as_slice).collect::<Vec<_>>(), &task);
         chunk.iter().zip(heard).for_each(|(index, heard)| all[*index] = heard);
@@ -63,7 +67,11 @@ pub(super) struct Hearing {
 
 impl Hearing {
     pub fn new(model: &dyn Recognizer, items: &[Item], style: Style) -> Self {
-        Self::of(&listen(model, &items.iter().collect::<Vec<_>>()), items, style)
+        // A wrong guess would count against the original, and so let a worse model pass.
+        let heard = listen_in(model, &items.iter().collect::<Vec<_>>(), |item| {
+            item.language.as_deref().filter(|_| item.is_labelled)
+        });
+        Self::of(&heard, items, style)
     }
 
     pub fn of(heard: &[Heard], items: &[Item], style: Style) -> Self {
@@ -125,7 +133,7 @@ pub(super) fn finish(task: &FinetuneTask, learnt: &Parameters, folder: &Folder) 
          errors from {characters_before:.1}% to {characters:.1}%.",
         task.valid.len()
     );
-    if after.error() <= before.error() {
+    if (after.error(), characters) <= (before.error(), characters_before) {
         write(&task.model, learnt, folder)?;
     } else {
         write(&task.original.unchanged()?, &Parameters::default(), folder)?;

@@ -10,6 +10,8 @@ use crate::Event;
 
 /// The utterances that vote on a language.
 const VOTERS: usize = 24;
+/// If this share of them agree, the rest are taken for mistakes, which short clips often are.
+const AGREEMENT: f64 = 0.85;
 /// A model that gets fewer of the words wrong than this, in percent, already knew their language.
 const FOREIGN_ERROR: f64 = 75.0;
 
@@ -17,43 +19,58 @@ fn label(item: &Item) -> Option<String> {
     item.measured.utterance.languages().into_iter().next()
 }
 
-/// Gives each utterance one of the `told` languages: that of its label, or else the one that the model most
-/// often takes utterances of that label for.
+/// Gives each utterance one of the `told` languages: that of its label, or else one that the model hears in it.
+/// Returns each that stands in for a label which the model lacks, with that label.
 pub(super) fn assign(
     items: Vec<&mut Item>,
     told: &[String],
     model: &dyn Recognizer,
     on_event: &dyn Fn(Event),
-) {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    items
-        .into_iter()
-        .filter(|_| !told.is_empty())
-        .for_each(|item| groups.entry(label(item)).or_default().push(item));
-    for (label, group) in groups {
-        let own =
-            label.as_ref().and_then(|label| told.iter().find(|code| label.split('-').next() == Some(code)));
-        let language = own.cloned().unwrap_or_else(|| {
-            let voters: Vec<_> =
-                group.iter().step_by(group.len().div_ceil(VOTERS)).map(|item| &**item).collect();
-            let mut votes = BTreeMap::<_, usize>::new();
-            for word in listen(model, &voters).iter().filter_map(|heard| heard.words.first()) {
-                word.language.iter().for_each(|code| *votes.entry(code.to_string()).or_default() += 1);
-            }
-            let (code, count) =
-                votes.into_iter().max_by_key(|(_, count)| *count).unwrap_or((told[0].clone(), 0));
-            let heard = format!("'{code}', which it hears in {count} of {} of them", voters.len());
-            on_event(Event::Note(match &label {
-                Some(label) => {
-                    format!("The model has no token for '{label}', and learns those utterances as {heard}.")
-                }
-                None => format!(
-                    "The model learns utterances with no language as {heard}. If that is wrong, add utt2lang."
-                ),
-            }));
-            code
-        });
-        group.into_iter().for_each(|item| item.language = Some(language.clone()));
+) -> Vec<(String, String)> {
+    let (mut groups, mut taken, mut renamed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), Vec::new());
+    for item in items.into_iter().filter(|_| !told.is_empty()) {
+        let label = label(item);
+        item.language = label
+            .as_ref()
+            .and_then(|label| told.iter().find(|code| label.split('-').next() == Some(code)))
+            .cloned();
+        item.is_labelled = item.language.is_some();
+        taken.extend(item.language.clone());
+        groups.entry(label).or_default().extend((!item.is_labelled).then_some(item));
+    }
+    for (label, mut group) in groups.into_iter().filter(|(_, group)| !group.is_empty()) {
+        let voters = identify(model, group.iter().step_by(group.len().div_ceil(VOTERS)));
+        let votes = |code: &String| voters.iter().filter(|vote| vote.as_ref() == Some(code)).count();
+        let free = told.iter().filter(|code| label.is_none() || !taken.contains(*code));
+        let code = free.max_by_key(|code| votes(code)).unwrap_or(&told[0]);
+        let is_mixed = label.is_none() && (votes(code) as f64) < AGREEMENT * voters.len() as f64;
+        let own = if is_mixed { identify(model, group.iter()) } else { vec![None; group.len()] };
+        group.iter_mut().zip(own).for_each(|(item, own)| item.language = own.or(Some(code.clone())));
+        taken.extend(group.iter().filter_map(|item| item.language.clone()));
+        on_event(Event::Note(match &label {
+            Some(label) => format!("The model has no token for '{label}', which takes over that of '{code}'."),
+            None if is_mixed => "Utterances with no language are each taken for what the model hears; utt2lang would be surer.".into(),
+            None => format!("Utterances with no language are taken for '{code}'. If that is wrong, add utt2lang."),
+        }));
+        renamed.extend(label.map(|label| (code.clone(), label)));
+    }
+    renamed
+}
+
+/// The language that a model hears in each utterance in which it hears any words.
+fn identify<'a>(
+    model: &dyn Recognizer,
+    items: impl Iterator<Item = &'a &'a mut Item>,
+) -> Vec<Option<String>> {
+    let heard = listen(model, &items.map(|item| &**item).collect::<Vec<_>>());
+    heard.iter().map(|heard| Some(heard.words.first()?.language.as_deref()?.into())).collect()
+}
+
+/// Gives utterances their own labels, as the model that is trained will have them.
+pub(super) fn rename<'a>(items: impl Iterator<Item = &'a mut Item>, renamed: &[(String, String)]) {
+    for language in items.filter_map(|item| item.language.as_mut()) {
+        *language =
+            renamed.iter().find(|(code, _)| code == language).map_or(&*language, |(_, label)| label).clone();
     }
 }
 

@@ -3,9 +3,11 @@
 mod front_end;
 mod judge;
 mod languages;
+mod notes;
 mod restyle;
 mod script;
 mod setup;
+mod transcripts;
 
 use burn::prelude::*;
 use fastrand::Rng;
@@ -48,6 +50,8 @@ struct Item {
     tokens: Option<Vec<u32>>,
     /// What Whisper is told.
     language: Option<String>,
+    /// Whether that is the data's word, and not the model's guess.
+    is_labelled: bool,
 }
 
 pub(crate) struct Example {

@@ -9,17 +9,35 @@ use std::ops::Range;
 use otolith_text::is_unspaced;
 use otolith_text::score::{Edit, align};
 
-use super::script::single_spaced;
-
 const STOPS: &str = ".?!…。？！।؟";
 const PAUSES: &str = ",;:，、；：،";
-const OPENINGS: &str = "¿¡";
+const LEADING_MARKS: &str = "¿¡";
 
 /// What a transcript is to be given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Lacks {
     pub case: bool,
     pub punctuation: bool,
+}
+
+/// Which small letter goes with which capital.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Casing {
+    Usual,
+    /// `i` goes with `İ`, and `ı` with `I`.
+    Turkic,
+}
+
+impl Casing {
+    pub fn lower(self, text: &str) -> String {
+        if self == Self::Turkic { text.replace('I', "ı") } else { text.into() }
+            .replace('İ', "i")
+            .to_lowercase()
+    }
+
+    pub fn upper(self, text: &str) -> String {
+        if self == Self::Turkic { text.replace('i', "İ") } else { text.into() }.to_uppercase()
+    }
 }
 
 pub(super) fn is_punctuated(text: &str) -> bool {
@@ -65,6 +83,11 @@ impl Letters {
         starts.array_windows().map(|[start, end]| *start..*end).collect()
     }
 
+    /// What follows a word's last letter before any space, such as a mark of tone or a closing quote.
+    fn tail(&self, letter: usize) -> &[char] {
+        self.before(letter + 1).split(|own| *own == ' ').next().unwrap_or_default()
+    }
+
     /// The punctuation that follows a letter, if that ends a word.
     fn marks_after(&self, letter: usize) -> String {
         let marks =
@@ -73,10 +96,9 @@ impl Letters {
     }
 }
 
-/// The words of `said`, with what they lack taken from `heard`.
-pub(super) fn restyle(said: &str, heard: &str, lacks: Lacks) -> String {
-    let said = single_spaced(&if lacks.case { said.to_lowercase() } else { said.into() });
-    let (said, heard) = (Letters::of(&said), Letters::of(heard));
+/// The words of `said`, with what they lack taken from `heard`. No capital of theirs is lost.
+pub(super) fn restyle(said: &str, heard: &str, lacks: Lacks, casing: Casing) -> String {
+    let (said, heard) = (Letters::of(said), Letters::of(heard));
     let (own, other) = (said.folded(), heard.folded());
     // For each letter that was said, the one that was heard in its place.
     let (mut partners, mut next) = (Vec::new(), 0..);
@@ -93,9 +115,11 @@ pub(super) fn restyle(said: &str, heard: &str, lacks: Lacks) -> String {
         let start = first.filter(|first| heard.starts_word(*first) && other[*first] == own[word.start]);
         // Capitals inside a word of the model's belong to that word alone, unless it is an acronym.
         let same = same.filter(|first| start.is_some() || heard.letter(first - 1).is_uppercase());
-        text.extend(said.before(word.start));
+        text.extend(
+            &said.before(word.start)[if word.start > 0 { said.tail(word.start - 1).len() } else { 0 }..],
+        );
         if let Some(start) = start.filter(|_| lacks.punctuation) {
-            text.extend(heard.before(start).iter().filter(|mark| OPENINGS.contains(**mark)));
+            text.extend(heard.before(start).iter().filter(|mark| LEADING_MARKS.contains(**mark)));
         }
         for (offset, letter) in word.clone().enumerate() {
             text.extend(said.before(letter).iter().filter(|_| offset > 0));
@@ -103,8 +127,8 @@ pub(super) fn restyle(said: &str, heard: &str, lacks: Lacks) -> String {
             let is_capital =
                 offset == 0 && is_new_sentence || model.is_some_and(|own| heard.letter(own).is_uppercase());
             // A letter whose capital is two letters, as that of ß is, would change the word.
-            match said.letter(letter).to_uppercase() {
-                capital if lacks.case && is_capital && capital.len() == 1 => text.extend(capital),
+            match casing.upper(&said.letter(letter).to_string()).parse() {
+                Ok(capital) if lacks.case && is_capital => text.push(capital),
                 _ => text.push(said.letter(letter)),
             }
         }
@@ -117,13 +141,11 @@ pub(super) fn restyle(said: &str, heard: &str, lacks: Lacks) -> String {
             last.map_or(0, |last| (0..=last).rev().take_while(|own| !heard.starts_word(*own)).count() + 1);
         marks.retain(|mark| is_last || 2 * heard_length > word.len() || mark != '.');
         is_new_sentence = (said.marks_after(word.end - 1) + &marks).contains(|mark| STOPS.contains(mark));
-        // Marks of tone and closing quotes belong to the word, and so come first.
-        let tail = said.before(word.end).iter().take_while(|character| **character != ' ');
-        if !marks.is_empty() && tail.count() == 0 {
-            text += &marks;
-        }
+        text.extend(said.tail(word.end - 1));
+        text += &marks;
     }
-    text.extend(said.before(own.len()));
+    let written = own.len().checked_sub(1).map_or(0, |last| said.tail(last).len());
+    text.extend(&said.before(own.len())[written..]);
     text
 }
 
@@ -145,18 +167,19 @@ mod tests {
             ("TWENTY TWO", "22", "Twenty two"),
             ("bien qué tal", "Bien, ¿qué tal?", "Bien, ¿qué tal?"),
             ("你好世界", "你好，世界。", "你好，世界。"),
+            ("up 5% then", "Up 5%. Then", "Up 5%. Then"),
             ("NOTHING", "", "nothing"),
             ("", "Words.", ""),
         ] {
-            assert_eq!(restyle(said, heard, BOTH), wanted);
+            assert_eq!(restyle(&said.to_lowercase(), heard, BOTH, Casing::Usual), wanted);
         }
     }
 
     #[test]
     fn what_a_transcript_has_is_its_own() {
         let only = |case| Lacks { case, punctuation: !case };
-        assert_eq!(restyle("YES. NO, BOB!", "Yes, no Bob.", only(true)), "Yes. No, Bob!");
-        assert_eq!(restyle("Ask iPad bob", "ask iPad, Bob.", only(false)), "Ask iPad, bob.");
+        assert_eq!(restyle("yes. no, bob!", "Yes, no Bob.", only(true), Casing::Usual), "Yes. No, Bob!");
+        assert_eq!(restyle("Ask iPad bob", "ask iPad, Bob.", only(false), Casing::Usual), "Ask iPad, bob.");
         assert!(is_punctuated("Yes, no") && !is_punctuated("it's 10.5 o'clock"));
     }
 
@@ -168,7 +191,7 @@ mod tests {
             || (0..rng.usize(..14)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect::<String>();
         for _ in 0..5000 {
             let (said, heard) = (draw(), draw());
-            let styled = restyle(&said, &heard, BOTH);
+            let styled = restyle(&said, &heard, BOTH, Casing::Usual);
             assert_eq!(
                 Normalizer::Basic.apply(&styled),
                 Normalizer::Basic.apply(&said),

@@ -2,10 +2,12 @@
 
 use otolith_audio::augment::SpecAugment;
 pub use otolith_models::tuning::Method;
+use otolith_models::tuning::Original;
 use serde::{Deserialize, Serialize};
 
 use super::hybrid::{Noise, check_variation};
 use super::rules::{Checked, fraction, positive, rule, share, table, within};
+use crate::Error;
 
 table! {
     /// How the model to start from is trained further.
@@ -67,6 +69,16 @@ table! {
         noise: Option<Noise> = None,
         /// SpecAugment, on the frames that the first layer to learn is given.
         masks: SpecAugment = SpecAugment::default(),
+    }
+}
+
+impl Limits {
+    /// Refuses longer utterances than a model can hear at once.
+    pub(crate) fn check_for(&self, model: &Original) -> Result<(), Error> {
+        let (own, most) = (self.longest_seconds, model.longest_seconds());
+        let wanted =
+            format!("at most the {most} that the --init model hears; cut longer utterances into segments");
+        rule("data.longest_seconds", own, own <= most, &wanted).map_err(Error::Settings)
     }
 }
 

@@ -43,8 +43,8 @@ fn hear(
         });
         let voices: Vec<_> = voices.collect::<Result<_, Error>>()?;
         on_voices(items, &voices);
-        let items: Vec<_> = items.iter().collect();
-        heard.extend(listen_to(&*back_end.recognizer, &items, |index| voices[index].clone()));
+        let languages: Vec<_> = items.iter().map(|item| item.language.as_deref()).collect();
+        heard.extend(listen_to(&*back_end.recognizer, &languages, |index| voices[index].clone()));
     }
     Ok(Hearing::of(&heard, &scenes.items, Style::Model))
 }

@@ -10,7 +10,7 @@ use otolith_nn::{Form, Parameters, Precision};
 
 use super::{BackEnd, FrontEndTask, Scenes, judge};
 use crate::finetune::script::Script;
-use crate::finetune::setup::{hear_bare, items, leave_out, select, spell, written};
+use crate::finetune::transcripts::{hear_bare, items, leave_out, select, spell, written};
 use crate::finetune::{Item, languages};
 use crate::recipe::{FrontEndRecipe, Style};
 use crate::selection::{self, Selection};
@@ -36,13 +36,14 @@ impl<'a> FrontEndTask<'a> {
         let mut valid = items(&judged.usable, Style::Model);
 
         let (original, precision) = (Original::open(init)?, job.precision.unwrap_or(Precision::Int8));
+        recipe.data.check_for(&original)?;
         let frozen = original.frozen(precision)?;
         let recognizer = frozen.recognizer(&Parameters::default(), precision)?;
         let (rate, back_end) = (recognizer.rate(), BackEnd { frozen, recognizer, precision });
         let first = first_weights(init, &recipe.array, rate, job.seed, on_event)?;
         let all = train.iter_mut().chain(&mut valid).collect();
         languages::assign(all, &original.told_languages(), &*back_end.recognizer, on_event);
-        let script = Script::of(original.vocabulary());
+        let script = Script::new(original.vocabulary(), train.iter().map(|item| &item.said[..]));
         back_end.spell(&mut learnt, &mut train, &script, note)?;
         back_end.spell(&mut judged, &mut valid, &script, |_| ())?;
 
