@@ -33,8 +33,8 @@ pub struct Args {
     #[arg(long, short, value_name = "DIR")]
     output: PathBuf,
 
-    /// Start from this model, and keep its architecture and tokens. finetune takes any recogniser, and
-    /// multichannel trains its front end alone through a pretrained one
+    /// Start from this model, with its architecture, and tokens for any characters that it lacks. finetune
+    /// takes any recogniser, and multichannel trains its front end alone through a pretrained one
     #[arg(long, value_name = "MODEL")]
     init: Option<String>,
 

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use serde_json::Value;
+use otolith_audio::{AudioFormat, AudioSpec, AudioWriter};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const TINY: &str = "--set encoder={width=32,inner=64,layers=2,channels=8} --set decoder={inner=64,layers=1}";
@@ -18,6 +19,10 @@ const CARDS: [(&str, &str, &str); 4] = [
     ("cards-3", "en", "seven of clubs"),
     ("cards-4", "ru", "пять пять"),
 ];
+
+fn sample_path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../samples/{name}.wav"))
+}
 
 /// A folder whose `data` is [`CARDS`].
 struct Project(TempDir);
@@ -45,10 +50,36 @@ impl Project {
 
     fn add(&self, data: &str, id: &str, sample: &str, tables: &[(&str, &str)]) {
         fs::create_dir_all(self.path(data)).unwrap();
-        let audio = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../samples/{sample}.wav"));
+        let audio = sample_path(sample);
         for (table, value) in tables.iter().chain([&("wav.scp", audio.to_str().unwrap())]) {
             self.append(&format!("{data}/{table}"), &format!("{id} {value}"));
         }
+    }
+
+    /// Writes two samples with so many seconds of silence between them.
+    fn join(&self, name: &str, samples: [&str; 2], pause: f64) {
+        let [first, second] =
+            samples.map(|name| otolith_audio::read_mono(&sample_path(name), 16_000).unwrap());
+        let audio = [first, vec![0.0; (pause * 16_000.0) as usize], second].concat();
+        let spec = AudioSpec { format: AudioFormat::Wav, rate: 16_000, channels: 1 };
+        let mut writer = AudioWriter::new(fs::File::create(self.path(name)).unwrap(), spec).unwrap();
+        writer.write(&[audio]).unwrap();
+        writer.finish().unwrap();
+    }
+
+    /// Trains a tiny model for one epoch, and gives the messages.
+    fn start(&self, recipe: &str, data: &str, options: &str) -> String {
+        let size = if options.contains("--init") { "" } else { TINY };
+        self.run(&format!("train {recipe} --train {data} --valid {data} --epochs 1 {size} {options}"), 0).1
+    }
+
+    fn parse(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// What a model's `config.json` has under a key.
+    fn setting(&self, model: &str, key: &str) -> Value {
+        self.parse(&format!("{model}/config.json"))["model"][key].clone()
     }
 
     /// The standard output and error of a command that ends with this status.
@@ -115,6 +146,20 @@ fn language_tokens_become_segment_languages() {
         assert_eq!(project.languages(&format!("{arguments} --language RU")), ["ru"; 5], "{search}");
     }
     assert_eq!(project.run("align data --model model --format kaldi", 0).0, said);
+    project.run("align data --model model --cut cuts", 0);
+    let cuts = project.read("cuts/text");
+    assert!(cuts.contains(" [EN] eight") && cuts.contains(" [RU] семь"), "{cuts}");
+    let has_both = cuts.contains("spades [RU]");
+    assert_eq!(project.read("cuts/utt2lang").contains("switch"), !has_both, "{cuts}");
+
+    // Each side of a clear pause is heard by itself, however short the recording.
+    for (pause, clips) in [(0.2, 1), (1.5, 2)] {
+        project.join("paused.wav", ["cards-1", "cards-4"], pause);
+        assert_eq!(
+            project.json("paused.wav --model model --nbest 1")[0]["nbest"].as_array().unwrap().len(),
+            clips
+        );
+    }
     project.refuses(&[
         ("transcribe data --model model --language de", 2, "it knows en, ru"),
         ("transcribe data --model model --translate", 2, "cannot translate"),
@@ -145,7 +190,8 @@ fn a_classifier_names_the_language_and_a_joint_model_does_not() {
 
     project.add("data", "switch", "cards-5", &[("text", "[EN] eight [RU] семь")]);
     let job = "--train data --valid data --init model -o joint --epochs 1 --set optimizer.rate=1e-6";
-    project.run(&format!("train multilingual {job} --set languages.variant=joint"), 0);
+    let messages = project.run(&format!("train multilingual {job} --set languages.variant=joint"), 0).1;
+    assert!(messages.contains("will lack what the --init model has"), "{messages}");
     assert_eq!(project.languages("data --model joint"), ["?"; 5]);
     assert!(!project.read("joint/tokens.json").contains("\"["));
 }
@@ -175,6 +221,7 @@ fn a_conditioned_model_writes_the_language_that_it_is_told() {
     project.refuses(&[
         ("transcribe both --model conditioned", 2, "give --language with one of en, ru"),
         ("transcribe both --model conditioned --language en,ru", 2, "must be told the language"),
+        ("transcribe both --model conditioned-decoder --language en --search greedy", 2, "decoder alone"),
         ("align both --model conditioned --language en", 2, "conditioned on the language"),
     ]);
 
@@ -213,11 +260,17 @@ fn a_model_translates_when_asked_and_otherwise_transcribes() {
         assert!(times.concat().pop() <= line["duration"].as_f64() && line["language"] == *language);
     }
 
+    let job = "--train data --valid data --init model -o back --epochs 1 --set translation.language=none";
+    project.run(&format!("train conformer {job}"), 0);
+    project.refuses(&[("transcribe data --model back --translate", 2, "cannot translate")]);
+
+    project.run("lm train data -o lm.arpa", 0);
     fs::write(project.path("data/text.fr"), "cards-1 dix\n").unwrap();
     let train = "train translation --train data --valid data -o never";
     project.refuses(&[
         ("transcribe data --model model --translate --ctc-weight 0.5", 2, "with its decoder alone"),
         ("transcribe data --model model --search rescore", 2, "with CTC alone"),
+        ("lm tune data --model model --translate --lm lm.arpa", 2, "score --translation"),
         (train, 2, "translations into de, fr"),
         (&format!("{train} --set translation.language=it"), 1, "no `text.it`"),
         (&format!("{train} --set augment.splice.share=0.5"), 2, "would have no translation"),
@@ -274,4 +327,87 @@ fn every_encoder_can_be_told_the_language() {
         project.run(&format!("train {recipe} {job} --set languages.variant=conditioned-encoder"), 0);
         project.texts(&format!("data --model {number} --language en --beam 1"));
     }
+}
+
+#[test]
+fn marks_are_words_where_no_languages_are_learnt() {
+    let project = Project::new();
+    for (id, text) in [("cards-1", "[BR] ten [NO] of clubs"), ("cards-2", "[SO]"), ("cards-4", "five five")] {
+        project.add("labelled", id, id, &[("text", text), ("utt2lang", "en")]);
+    }
+    for (id, text) in [("cards-1", "[BR] ten"), ("cards-2", "queen [NO]"), ("cards-4", "five")] {
+        project.add("plain", id, id, &[("text", text)]);
+    }
+    project.run("data concat data -o joined", 0);
+    for (data, has_marks) in [("labelled", true), ("plain", true), ("joined", false)] {
+        let messages = project.start("conformer", data, &format!("-o {data}.model"));
+        assert!(!messages.contains("skipping"), "{messages}");
+        assert_eq!(project.read(&format!("{data}.model/tokens.json")).contains("\"]\""), has_marks, "{data}");
+    }
+    assert_eq!(project.setting("labelled.model", "languages"), json!(["en"]));
+}
+
+/// The `run.json` of such a run has no revision, and the digests of the texts and the model as they are.
+#[test]
+fn a_run_from_before_tokens_were_fitted_goes_on_without_that() {
+    let project = Project::new();
+    project.add("other", "a", "cards-1", &[("text", "[BR] TEN of clubs!"), ("utt2lang", "en")]);
+    project.start("conformer", "data", "-o model");
+    project.start("conformer", "data", "-o same-init --init model");
+    project.start("conformer", "other", "-o same-data");
+    let (mut run, data) = (project.parse("same-init/run.json"), project.parse("same-data/run.json"));
+    run.as_object_mut().unwrap().remove("revision").unwrap();
+    for option in ["--train", "--valid"] {
+        run["options"][option] = data["options"][option].clone();
+    }
+    fs::create_dir(project.path("earlier")).unwrap();
+    project.append("earlier/run.json", &run.to_string());
+    project.start("conformer", "other", "-o earlier --init model");
+    assert_eq!(project.read("earlier/tokens.json"), project.read("model/tokens.json"));
+}
+
+#[test]
+fn speech_in_the_target_language_is_its_own_translation() {
+    let project = Project::new();
+    project.add("long", "a", "austen-0930", &[("text", "ten")]);
+    project.start("conformer", "long", "-o recogniser");
+    project.append("data/text.en", "cards-2 queen of clubs\ncards-4 five five");
+    let messages = project.start("translation", "data", "-o model --init recogniser");
+    assert!(messages.contains("on 4 utterances"), "{messages}");
+    let [own, known] =
+        ["model", "recogniser"].map(|model| project.setting(model, "longest_seconds").as_f64());
+    assert!(own < known, "{own:?} and {known:?}");
+}
+
+#[test]
+fn only_tokens_can_learn_a_switch() {
+    let project = Project::new();
+    project.add("data", "switch", "cards-5", &[("text", "[EN] eight of spades [FR] sept")]);
+    project.add("data", "chinese", "cards-1", &[("text", "十"), ("utt2lang", "zh-CN")]);
+    for variant in ["conditioned", "multitask"] {
+        let messages =
+            project.start("multilingual", "data", &format!("-o {variant} --set languages.variant={variant}"));
+        assert!(messages.contains("switch: it has en, fr") && messages.contains("to token"), "{messages}");
+        assert_eq!(project.setting(variant, "languages"), json!(["en", "ru", "zh-cn"]));
+        project.texts(&format!("data --model {variant} --language zh --beam 1"));
+    }
+}
+
+#[test]
+fn a_label_is_one_code_and_a_joint_model_needs_none() {
+    let project = Project::new();
+    project.add("data", "unlabelled", "cards-1", &[("text", "ten")]);
+    assert!(
+        project
+            .start("multilingual", "data", "-o joint --set languages.variant=joint")
+            .contains("unlabelled")
+    );
+
+    project.append("data/utt2lang", "unlabelled en,fr");
+    assert!(project.run("data check data", 1).0.contains("has `en,fr`"));
+    project.refuses(&[
+        ("train multilingual --train data --valid data -o never", 1, "has `en,fr`; write one code"),
+        ("data concat data -o never", 1, "has `en,fr`"),
+    ]);
+    assert!(project.start("conformer", "data", "-o plain").contains("on 5 utterances"));
 }

@@ -51,6 +51,11 @@ const FILES: &[(&str, &str)] = &[
     ("gap.txt", "The end.\n\nOf it.\n"),
     ("keyed", "utt1 The end.\nutt2 Of it.\nintro Hello.\n"),
     ("empty", ""),
+    ("breath", "a logged [BR] in\n"),
+    ("no-breath", "a logged in\n"),
+    ("regions", "a [LANG:ZH-CN] 你好\nb [EN] hello\n"),
+    ("no-regions", "a [ZH] 你好\nb [DE] o [EN] hello\n"),
+    ("data/text.tc", "a Guten Tag\n"),
     ("chinese", "u1 我们明天去北京。\n"),
 ];
 
@@ -157,4 +162,20 @@ fn what_would_give_a_wrong_score_is_refused() {
         let message = score(arguments, status);
         assert!(message.contains(expected), "{arguments}: {message}");
     }
+}
+
+#[test]
+fn a_mark_among_words_is_a_word() {
+    assert!(score("breath no-breath --normalize none", 0).contains("33.33%"));
+}
+
+#[test]
+fn a_hypothesis_counts_for_its_main_language_in_any_form() {
+    let confusion = json!({"en": {"en": 1}, "zh-cn": {"zh-cn": 1}});
+    assert_eq!(report("regions no-regions")["language_confusion"], confusion);
+}
+
+#[test]
+fn another_form_of_the_transcripts_is_no_translation() {
+    assert!(score("data english --translation fr", 1).contains("(it has text.en)"));
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use otolith_text::language::without_tokens;
+use otolith_text::language::{matches, of_token, without_tokens};
 
 use crate::listing::Listing;
 use crate::measure::measure;
@@ -89,7 +89,12 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
 }
 
 fn text_problem(utterance: &Utterance, seconds: Option<f64>) -> Option<Problem> {
-    let length = |text: &String| without_tokens(text).chars().filter(|c| !c.is_whitespace()).count();
+    // A lone `[BR]` is a breath, unless the utterance is in Breton.
+    let is_foreign = |code: String| utterance.language.as_ref().is_none_or(|own| !matches(own, &code));
+    let length = |text: &String| {
+        let words = if of_token(text).is_some_and(is_foreign) { text.into() } else { without_tokens(text) };
+        words.chars().filter(|c| !c.is_whitespace()).count()
+    };
     let lengths = || utterance.transcripts().iter().map(length);
     let (kind, detail) = match (lengths().max(), lengths().position(|length| length == 0), seconds) {
         (None, ..) => (ProblemKind::MissingText, "it has no transcript".into()),

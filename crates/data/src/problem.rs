@@ -48,6 +48,10 @@ pub enum ProblemKind {
     TooManyTalkers,
     /// The transcript holds text that a model's tokens cannot write.
     Unspellable,
+    /// Its language is not one code.
+    BadLanguage,
+    /// It switches language, and a model takes each utterance to have one.
+    SeveralLanguages,
 }
 
 impl fmt::Display for Problem {
@@ -73,6 +77,8 @@ impl fmt::Display for ProblemKind {
             Self::TextTooLong => "text too long for its audio",
             Self::TooManyTalkers => "too many talkers",
             Self::Unspellable => "text that the model cannot write",
+            Self::BadLanguage => "not a language code",
+            Self::SeveralLanguages => "several languages",
         })
     }
 }

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use otolith_text::language;
 
+use crate::{Problem, ProblemKind};
+
 /// Where a recording's audio comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AudioSource {
@@ -94,6 +96,29 @@ impl Utterance {
         let wordless = self.transcripts().is_empty().then_some("");
         let texts = self.transcripts().iter().map(String::as_str).chain(wordless);
         texts.flat_map(|text| language::sequence(text, self.language.as_deref())).collect()
+    }
+
+    /// The one of its [`languages`](Self::languages) that [most of its words](language::dominant) are in.
+    pub fn main_language(&self) -> Option<String> {
+        let spoken = language::dominant(self.transcripts().iter().flat_map(|text| language::runs(text)));
+        spoken.or_else(|| self.language.as_deref().map(language::canonical))
+    }
+
+    /// Its words in the language `target`: those `listed` in `text.XX`, or else its own if they are in that.
+    pub fn translation<'a>(&'a self, target: &str, listed: Option<&'a String>) -> Option<Cow<'a, str>> {
+        let is_in_target = || shared_language(&[self]) == Some(language::canonical(target));
+        let own = || self.transcripts().first().filter(|_| is_in_target());
+        listed.filter(|text| !text.is_empty()).or_else(own).map(|text| language::without_tokens(text))
+    }
+
+    /// What is wrong with its `language`, which matters only where languages are learnt.
+    pub fn language_problem(&self) -> Option<Problem> {
+        let value = self.language.as_ref().filter(|value| !language::is_code(value))?;
+        let detail = format!(
+            "utt2lang, or a manifest's `lang`, has `{value}`; write one code such as `en`, or tokens in the \
+             transcript for several languages"
+        );
+        Some(Problem { id: self.id.clone(), kind: ProblemKind::BadLanguage, detail })
     }
 }
 

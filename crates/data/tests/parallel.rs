@@ -26,3 +26,14 @@ fn ids_are_never_taken_for_words() {
     assert!(first_text("The end\nThe very end\nOf it", "Good day\nThank you").contains("it has 2 lines"));
     assert!(first_text("\n", "Hello").contains("it is empty"));
 }
+
+#[test]
+fn words_are_never_taken_for_ids() {
+    let french =
+        first_text("Est-ce que oui\nPeut-être que non\nIl pleut", "Est-ce que oui\nPas sûr\nLa pluie");
+    assert_eq!(french, "Est-ce que oui");
+    assert_eq!(first_text("- Yes\n- No", "- Yes\n- Never"), "- Yes");
+    for unclear in ["ann-a yes\nann-b no", "1st prize\n1st class"] {
+        assert!(first_text(unclear, unclear).contains("--ids no"), "{unclear}");
+    }
+}

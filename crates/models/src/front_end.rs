@@ -93,6 +93,10 @@ impl Recognizer for Fronted {
         self.recognizer.longest_utterance()
     }
 
+    fn heeds_languages(&self) -> bool {
+        self.recognizer.heeds_languages()
+    }
+
     fn talkers(&self) -> usize {
         self.recognizer.talkers()
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use otolith_array::FrontEnd;
-use otolith_text::Word;
+use otolith_text::{Word, language};
 
 use crate::guide::{Guidance, Profile};
 
@@ -72,14 +72,14 @@ impl Task {
     }
 
     /// Whether the language with this code may be spoken.
-    pub fn allows(&self, language: &str) -> bool {
-        self.languages.is_empty() || self.languages.iter().any(|code| code == language)
+    pub fn allows(&self, code: &str) -> bool {
+        self.languages.is_empty() || self.languages.iter().any(|asked| language::matches(asked, code))
     }
 
     /// Checks that a model knows the languages asked for.
     pub fn check_languages(&self, known: &[impl AsRef<str>]) -> Result<(), String> {
         let known: Vec<_> = known.iter().map(AsRef::as_ref).collect();
-        match self.languages.iter().find(|code| !known.contains(&code.as_str())) {
+        match self.languages.iter().find(|code| language::find(code, &known).is_empty()) {
             Some(code) => Err(format!("does not know the language '{code}'; it knows {}", known.join(", "))),
             None => Ok(()),
         }
@@ -176,6 +176,11 @@ pub trait Recognizer: Send + Sync {
     /// The seconds of the longest utterance that it was trained on, if that is known.
     fn longest_utterance(&self) -> Option<f64> {
         None
+    }
+
+    /// Whether it names languages, is told one or translates. It then needs each of a recording's utterances apart.
+    fn heeds_languages(&self) -> bool {
+        false
     }
 
     /// The front end that it was trained with, if it listens to a microphone array.

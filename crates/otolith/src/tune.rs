@@ -51,6 +51,11 @@ impl Transcriber {
                           compare values of --lm-weight with transcribe and score";
             return Err(Error::Options(reason.into()));
         }
+        if self.settings.task.translate {
+            let reason = "tuning counts errors against transcripts, which --translate does not write; \
+                          compare values of --lm-weight with transcribe and score --translation";
+            return Err(Error::Options(reason.into()));
+        }
         self.model.keep_encodings();
         let mut tuner = Tuner { transcriber: self, set, trials: Vec::new(), on_trial };
         let weights = lm_weight.map_or(WEIGHTS.into(), |weight| vec![weight]);

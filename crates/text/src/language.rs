@@ -2,7 +2,8 @@
 //!
 //! A token names the language of the words after it. It is a two-letter code of ISO 639-1 in capitals, such
 //! as `[DE]`. Any other language has a longer form, such as `[LANG:YUE]`, because noise marks like `[SIL]` and
-//! `[UNK]` are three-letter codes too.
+//! `[UNK]` are three-letter codes too. Only a text that starts with a token has any, so that elsewhere `[BR]`
+//! can be a breath.
 //!
 //! ```
 //! use otolith_text::language;
@@ -14,11 +15,14 @@
 //! ```
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 const LONG_PREFIX: &str = "LANG:";
 /// No token is looked for beyond this many bytes from its bracket.
 const LONGEST_TOKEN: usize = 128;
+/// A space that no token may follow. Whatever splits a text into words drops it.
+const ESCAPE: char = '\u{a0}';
 
 const ISO_639_1: &str = "\
     AA AB AE AF AK AM AN AR AS AV AY AZ BA BE BG BI BM BN BO BR BS CA CE CH CO CR CS CU CV CY DA DE DV DZ \
@@ -31,7 +35,7 @@ const ISO_639_1: &str = "\
 /// Words in one language.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run<'a> {
-    /// The [canonical] code of the token before them. Only the first run of a text can lack one.
+    /// The [canonical] code of the token before them. A text without tokens is one run, which has none.
     pub language: Option<String>,
     /// Trimmed, and empty if a token has no words after it.
     pub text: &'a str,
@@ -54,6 +58,28 @@ pub fn canonical(code: &str) -> String {
     std::iter::once(language).chain(kept).collect::<Vec<_>>().join("-")
 }
 
+/// Whether `value` has the form of one code, such as `en`, `yue` or `sr_Latn_RS`.
+pub fn is_code(value: &str) -> bool {
+    let mut subtags = value.split(['-', '_']);
+    let is_language = |subtag: &str| {
+        (2..=3).contains(&subtag.len()) && subtag.bytes().all(|byte| byte.is_ascii_alphabetic())
+    };
+    subtags.next().is_some_and(is_language)
+        && subtags.all(|subtag| !subtag.is_empty() && subtag.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+/// Whether two codes in any spelling agree as far as both go. So `zh` matches `zh-CN`, and `zh-TW` does not.
+pub fn matches(first: &str, second: &str) -> bool {
+    canonical(first).split('-').zip(canonical(second).split('-')).all(|(first, second)| first == second)
+}
+
+/// What a code stands for among some `known` ones: itself, or else each that it [matches](matches()).
+pub fn find<'a>(code: &str, known: &'a [impl AsRef<str>]) -> Vec<&'a str> {
+    let found: Vec<_> = known.iter().map(AsRef::as_ref).filter(|own| matches(own, code)).collect();
+    let same = found.iter().copied().find(|own| canonical(own) == canonical(code));
+    same.map_or(found, |same| vec![same])
+}
+
 /// The token for a language code in any spelling.
 pub fn token(code: &str) -> String {
     let code = canonical(code).to_ascii_uppercase();
@@ -71,7 +97,7 @@ pub fn of_token(word: &str) -> Option<String> {
     is_token.then(|| canonical(code)).filter(|code| !code.is_empty())
 }
 
-/// Whether there is a token anywhere in `text`.
+/// Whether `text` starts with a token.
 pub fn has_tokens(text: &str) -> bool {
     tokens(text).next().is_some()
 }
@@ -97,28 +123,56 @@ pub fn without_tokens(text: &str) -> Cow<'_, str> {
     words.collect::<Vec<_>>().join(" ").into()
 }
 
-/// `text` with the token of `language` in front, unless it starts with a token.
+/// `text` with the token of `language` in front, unless it starts with a token. A mark that would then be read
+/// as one gets angle brackets, as in `<BR>`.
 pub fn with_token<'a>(text: &'a str, language: &str) -> Cow<'a, str> {
-    let words = text.trim_start();
-    match tokens(words).next() {
-        Some((place, _)) if place.start == 0 => text.into(),
-        _ => format!("{} {words}", token(language)).into(),
+    if has_tokens(text) {
+        return text.into();
     }
+    let mut words = text.to_owned();
+    for (Range { start, end }, _) in marks(text) {
+        words.replace_range(start..end, &format!("<{}>", &text[start + 1..end - 1]));
+    }
+    format!("{} {}", token(language), words.trim_start()).into()
+}
+
+/// The same words with no tokens among them, for a text whose first mark is known to name no language.
+pub fn escape(text: String) -> String {
+    if has_tokens(&text) { format!("{ESCAPE}{text}") } else { text }
+}
+
+/// Undoes [`escape`].
+pub fn unescape(text: &str) -> &str {
+    text.strip_prefix(ESCAPE).filter(|words| has_tokens(words)).unwrap_or(text)
+}
+
+/// The main language of some runs, which is that of the most characters.
+pub fn dominant<'a>(runs: impl IntoIterator<Item = Run<'a>>) -> Option<String> {
+    let mut lengths = BTreeMap::new();
+    for Run { language, text } in runs {
+        *lengths.entry(language).or_insert(0) += text.chars().count();
+    }
+    lengths.into_iter().max_by_key(|(_, length)| *length)?.0
 }
 
 /// The [canonical] codes of the languages that `text` goes through, with an entry for each switch.
-/// `initial` is the language of any words before the first token, and of a text that has none.
-pub fn sequence(text: &str, initial: Option<&str>) -> Vec<String> {
-    let runs = runs(text);
-    let initial = initial.filter(|_| runs.first().is_none_or(|run| run.language.is_none())).map(canonical);
-    let mut languages: Vec<_> =
-        initial.into_iter().chain(runs.into_iter().filter_map(|run| run.language)).collect();
+/// `label` is the language of a text that has no tokens.
+pub fn sequence(text: &str, label: Option<&str>) -> Vec<String> {
+    let mut languages: Vec<_> = tokens(text).map(|(_, code)| code).collect();
+    languages.extend(label.filter(|_| languages.is_empty()).map(canonical));
     languages.dedup();
     languages
 }
 
 /// Each token's place and code.
 fn tokens(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
+    let mut marks = marks(text).peekable();
+    let leads = marks.peek().is_some_and(|(place, _)| text[..place.start].trim_ascii().is_empty());
+    marks.take_while(move |_| leads)
+}
+
+/// The same for all that has the form of a token.
+fn marks(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
     text.match_indices('[').filter_map(|(start, _)| {
         let end = start + 1 + text[start..].bytes().take(LONGEST_TOKEN).position(|byte| byte == b']')?;
         Some((start..end, of_token(&text[start..end])?))

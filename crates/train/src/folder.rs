@@ -17,11 +17,15 @@ const LOCK: &str = ".otolith-lock";
 const OWN_PREFIX: &str = ".otolith-";
 const DRAFT: &str = ".otolith-draft";
 const FORMAT_VERSION: u32 = 1;
+/// Counts the changes to what a job learns. A run goes on as it began.
+const REVISION: u32 = 1;
 
 /// What makes a run the run that it is.
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Identity {
     format_version: u32,
+    #[serde(default)]
+    revision: u32,
     /// Each option's value, or a digest of what it names.
     options: BTreeMap<String, String>,
     /// As TOML.
@@ -41,6 +45,12 @@ pub(crate) fn check_is_free(path: &Path) -> Result<(), Error> {
         ));
     }
     Ok(())
+}
+
+/// Whether a folder holds a run from before languages were learnt, and before `--init` fitted tokens to texts.
+pub(crate) fn predates_languages(path: &Path) -> bool {
+    let found = fs::read(path.join(RUN)).unwrap_or_default();
+    serde_json::from_slice::<Identity>(&found).is_ok_and(|found| found.revision == 0)
 }
 
 pub(crate) struct Folder {
@@ -175,6 +185,6 @@ impl Identity {
         ];
         let options = given.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(fingerprints);
         let options = options.map(|(name, value)| (name.into(), value)).collect();
-        Self { format_version: FORMAT_VERSION, options, recipe: job.recipe.to_toml() }
+        Self { format_version: FORMAT_VERSION, revision: REVISION, options, recipe: job.recipe.to_toml() }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use otolith_data::{Checked, Measured, Problem, ProblemKind, read_samples, summarize};
+use otolith_text::language::unescape;
 use rayon::prelude::*;
 
 use crate::{Error, Event, Job};
@@ -76,7 +77,7 @@ pub(crate) fn fingerprint<'a>(
 ) -> String {
     let lines = utterances.iter().map(|Measured { utterance, seconds, .. }| {
         let texts = utterance.transcripts().iter().chain(translation(&utterance.id));
-        let texts: Vec<_> = texts.map(String::as_str).collect();
+        let texts: Vec<_> = texts.map(|text| unescape(text)).collect();
         format!("{} {:?} {seconds:.2} {}\n", utterance.id, utterance.speaker, texts.join("\t"))
     });
     // Coarse, so that a command which dithers still gives the same.

@@ -29,6 +29,9 @@ pub fn run(args: &Args) -> Result<()> {
     // These cannot be trained on, but they are as `enhance` means them to be.
     let is_separated = |problem: &mut Problem| problem.kind == ProblemKind::SeparatedVoice;
     let separated = checked.problems.extract_if(.., is_separated).count();
+    checked
+        .problems
+        .extend(checked.usable.iter().filter_map(|measured| measured.utterance.language_problem()));
     let printed = print(&checked, separated, args.all);
 
     // The verdict stands even if the reader has stopped listening.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use otolith_data::Transcript;
-use otolith_text::language;
+use otolith_text::language::{self, Run};
 use otolith_text::score::languages::Tracking;
 use otolith_text::score::{Counts, Score, Utterance};
 
@@ -44,26 +44,31 @@ pub struct Languages<'a> {
 #[derive(Default)]
 struct Spoken {
     sequence: Vec<String>,
-    /// The length and the language of the longest turn.
-    main: (usize, Option<String>),
+    main: Option<String>,
+}
+
+impl Spoken {
+    fn of(turns: &[&Transcript]) -> Self {
+        let mut sequence: Vec<_> = turns.iter().flat_map(|turn| turn.languages()).collect();
+        sequence.dedup();
+        let runs = turns.iter().flat_map(|turn| {
+            if language::has_tokens(&turn.text) {
+                return language::runs(&turn.text);
+            }
+            let label = turn.language.as_ref().or(turn.segment_languages.first());
+            vec![Run { language: label.map(|code| language::canonical(code)), text: &turn.text }]
+        });
+        Self { sequence, main: language::dominant(runs) }
+    }
 }
 
 impl<'a> Languages<'a> {
     pub fn of(turns: &'a [Transcript], by_talker: bool) -> Self {
-        let mut spoken = HashMap::<_, Spoken>::new();
-        for turn in turns {
-            let languages = turn.languages();
-            let Some(named) =
-                turn.language.as_deref().map(language::canonical).or(languages.first().cloned())
-            else {
-                continue;
-            };
-            let own = spoken.entry((&*turn.id, turn.speaker.as_deref().filter(|_| by_talker))).or_default();
-            let continued = usize::from(own.sequence.last() == languages.first());
-            own.sequence.extend(languages.into_iter().skip(continued));
-            own.main = std::mem::take(&mut own.main).max((turn.text.len(), Some(named)));
+        let mut named = HashMap::<_, Vec<_>>::new();
+        for turn in turns.iter().filter(|turn| !turn.languages().is_empty()) {
+            named.entry((&*turn.id, turn.speaker.as_deref().filter(|_| by_talker))).or_default().push(turn);
         }
-        Self { spoken, by_talker }
+        Self { spoken: named.into_iter().map(|(key, turns)| (key, Spoken::of(&turns))).collect(), by_talker }
     }
 
     /// Whether there are several.
@@ -116,7 +121,7 @@ impl<'a> Breakdown<'a> {
         for &Utterance { id, speaker, heard_as, ref reference, ref hypothesis, .. } in &score.utterances {
             let Some(said) = said.of_partner(id, speaker, reference) else { continue };
             let heard = heard.of_partner(id, heard_as, hypothesis);
-            let named = heard.and_then(|heard| heard.main.1.as_deref());
+            let named = heard.and_then(|heard| heard.main.as_deref());
             tracking.add(&said.sequence, heard.map_or(&[], |heard| &heard.sequence), named);
         }
         Self {

@@ -79,6 +79,9 @@ pub fn write(
 /// The language that each utterance starts in.
 fn first_languages(path: &Path, usable: &[Measured]) -> Result<Vec<String>, Error> {
     let first_language = |Measured { utterance, .. }: &Measured| {
+        if let Some(problem) = utterance.language_problem() {
+            return Err(Error::unsuitable(path, problem.to_string()));
+        }
         let first = language::runs(&utterance.transcripts_with_tokens()[0]).swap_remove(0).language;
         first.ok_or_else(|| {
             let id = &utterance.id;
@@ -154,11 +157,7 @@ impl Translation {
     /// The table's name and the joined text, if each part is translated or is in this language already.
     fn of(&self, parts: &[&Utterance]) -> Option<(String, String)> {
         parts.iter().find(|part| self.texts.contains_key(&part.id))?;
-        let target = Some(language::canonical(&self.code));
-        let texts = parts.iter().map(|part| {
-            let own = || (shared_language(&[part]) == target).then(|| &part.transcripts()[0]);
-            self.texts.get(&part.id).or_else(own).map(|text| language::without_tokens(text))
-        });
+        let texts = parts.iter().map(|part| part.translation(&self.code, self.texts.get(&part.id)));
         Some((translations::table(&self.code), texts.collect::<Option<Vec<_>>>()?.join(" ")))
     }
 }

@@ -67,7 +67,9 @@ impl<'a> Input<'a> {
     }
 
     fn surely_has_ids(&self) -> bool {
-        self.plain().is_none() || most(&self.first_words(), is_like_an_id)
+        let words = self.first_words();
+        self.plain().is_none()
+            || most(&words, is_no_word) && HashSet::<_>::from_iter(&words).len() == words.len()
     }
 
     fn guess_ids(&self, hypotheses: &[Input]) -> Result<bool, Error> {
@@ -89,7 +91,8 @@ impl<'a> Input<'a> {
                     format!("it has ids and {} has none; give both or neither", self.path.display());
                 Err(Error::unsuitable(input.path, problem))
             }
-            None if could_be_ids && hypotheses.iter().any(starts_alike) => {
+            // A table may have an id twice by mistake.
+            None if most(&words, is_no_word) || could_be_ids && hypotheses.iter().any(starts_alike) => {
                 let problem = format!("`{}` could be an id or a word; pass --ids yes or --ids no", words[0]);
                 Err(Error::unsuitable(self.path, problem))
             }
@@ -112,6 +115,11 @@ impl<'a> Input<'a> {
             .map(|(line, number): (_, usize)| Transcript::new(number.to_string(), line.text, None))
             .collect())
     }
+}
+
+/// A hyphen proves nothing: sentences start with `Est-ce`, and lines of dialogue with `-`.
+fn is_no_word(word: &str) -> bool {
+    is_like_an_id(word) && word.contains(|c: char| c == '_' || c.is_ascii_digit())
 }
 
 fn most(words: &[&str], holds: impl Fn(&str) -> bool) -> bool {

@@ -11,8 +11,9 @@ use crate::text_file::TextFile;
 use crate::{Error, manifest};
 
 const PREFIX: &str = "text.";
-/// Endings that look like a language's code, and mark a copy of `text` or a document.
-const NOT_LANGUAGES: [&str; 9] = ["bak", "csv", "gz", "old", "org", "swp", "tmp", "tsv", "txt"];
+/// Endings that look like a language's code, and mark a copy of `text`, another form of it, or a document.
+const NOT_LANGUAGES: [&str; 14] =
+    ["bak", "bpe", "csv", "gz", "lc", "old", "org", "raw", "swp", "tc", "tmp", "tok", "tsv", "txt"];
 
 /// The translations into a language that a Kaldi data directory or a manifest has, in file order.
 ///
@@ -81,9 +82,5 @@ pub fn read(path: &Path, code: &str) -> Result<Vec<Transcript>, Error> {
 fn code_of(name: &str) -> Option<String> {
     let code = name.strip_prefix(PREFIX)?;
     let language = code.split(['-', '_']).next()?.to_ascii_lowercase();
-    let is_code = (2..=3).contains(&language.len())
-        && language.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        && !NOT_LANGUAGES.contains(&language.as_str());
-    is_code.then(|| code.into())
+    (language::is_code(code) && !NOT_LANGUAGES.contains(&language.as_str())).then(|| code.into())
 }

@@ -148,7 +148,8 @@ impl Hybrid {
         }
         let only_ctc = task.ctc_weight.is_none_or(|weight| weight == 1.0);
         // CTC alone would make no use of the language that only the decoder is told.
-        let ctc_will_do = has_ctc && only_ctc && self.config.variant != Variant::ConditionedDecoder;
+        let tells_only_decoder = self.config.variant == Variant::ConditionedDecoder;
+        let ctc_will_do = has_ctc && only_ctc && !tells_only_decoder;
         let search =
             task.search.unwrap_or(if beam == 1 && ctc_will_do { Search::Greedy } else { Search::Joint });
         let ctc_weight = match search {
@@ -163,6 +164,11 @@ impl Hybrid {
             (
                 translates && ctc_weight < 1.0,
                 "transcribes with CTC alone, since its decoder translates; leave out --ctc-weight and --search",
+            ),
+            (
+                tells_only_decoder && !translates && ctc_weight == 1.0,
+                "tells the language to its decoder alone, which that search does not use; leave out --ctc-weight \
+                 and --search",
             ),
             (!(0.0..=1.0).contains(&ctc_weight), "takes a --ctc-weight from 0 to 1"),
             (

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use otolith_array::FrontEnd;
 use otolith_search::joint::Scored;
-use otolith_text::language::canonical;
+use otolith_text::language::{self, canonical};
 use otolith_text::vocabulary::Token;
 use rayon::prelude::*;
 
@@ -24,11 +24,13 @@ impl Hybrid {
 
     /// The number of the language that a conditioned model is told.
     fn told(&self, task: &Task) -> Result<Option<u32>, String> {
-        match (&task.languages[..], &self.config.languages[..]) {
+        let known = &self.config.languages;
+        match possible(task, known)[..] {
             _ if !self.config.variant.is_conditioned() => Ok(None),
-            ([code], _) | ([], [code]) => Ok(self.config.language_number(code)),
-            (_, known) => Err(format!(
-                "must be told the language that is spoken; give --language with one of {}",
+            [code] => Ok(self.config.language_number(code)),
+            _ => Err(format!(
+                "must be told the language that is spoken, and does not read utt2lang; give --language with one \
+                 of {}. For a data set of several, put each language's lines of wav.scp in an .scp file of its own",
                 known.join(", ")
             )),
         }
@@ -56,6 +58,12 @@ impl Hybrid {
     }
 }
 
+/// Those of the `known` languages that may be spoken.
+fn possible<'a>(task: &Task, known: &'a [String]) -> Vec<&'a str> {
+    let asked = if task.languages.is_empty() { known } else { &task.languages };
+    asked.iter().flat_map(|code| language::find(code, known)).unique().collect()
+}
+
 fn found(hypothesis: &Scored, ctc_weight: f32) -> Found {
     let scores = [("decoder", 1.0 - ctc_weight, hypothesis.decoder), ("ctc", ctc_weight, hypothesis.ctc)];
     let shares = scores
@@ -75,6 +83,10 @@ impl Recognizer for Hybrid {
 
     fn longest_utterance(&self) -> Option<f64> {
         self.config.longest_seconds
+    }
+
+    fn heeds_languages(&self) -> bool {
+        !self.config.variant.is_joint() || self.config.translation.is_some()
     }
 
     fn keep_encodings(&mut self) {
@@ -100,8 +112,9 @@ impl Recognizer for Hybrid {
         let (told, decoding) =
             self.told(task).ok().zip(self.decoding(task).ok()).expect("the task has been checked");
         let (known, frame_seconds) = (self.languages().unwrap_or_default(), self.config.frame_seconds());
+        let possible = possible(task, &known);
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        let (only, allows) = (task.only_language(Some(&known)), |code: &str| task.allows(code));
+        let (only, allows) = (task.only_language(Some(&known)), |code: &str| possible.contains(&code));
         let classes = Choice::new(known.into_iter().zip(0..), allows);
         let tokens = self.language_tokens.iter().map(|(code, id)| (code.as_str(), *id as usize));
         let choice = Choice::new(tokens, allows);

@@ -130,7 +130,13 @@ impl Hearing<'_> {
     pub fn add(&mut self, segment: &Segment) {
         self.words.extend_from_slice(&segment.words);
         self.channel = segment.channel;
-        self.language = self.language.take().or_else(|| segment.language.clone());
+    }
+
+    /// The language that was given, or else the one that all its words were heard in.
+    fn only_language(&self) -> Option<String> {
+        let mut heard = self.words.iter().filter_map(|word| word.language.as_deref());
+        let first = heard.next().filter(|first| heard.all(|other| other == *first));
+        self.language.as_deref().or(first).map(Into::into)
     }
 
     fn result(self, draft: Result<Draft, Error>) -> Event {
@@ -141,7 +147,7 @@ impl Hearing<'_> {
                 id,
                 start: self.part.start,
                 duration: self.duration,
-                language: self.language,
+                language: self.only_language(),
                 text: AlignedWord::join(&words),
                 segments: AlignedSegment::group(&words, self.channel),
                 untranscribed,

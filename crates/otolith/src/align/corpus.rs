@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use otolith_data::{Draft, Error, Span, Utterance};
+use otolith_text::language;
 
-use super::{Alignment, LeftOut};
+use super::{AlignedWord, Alignment, LeftOut};
 use crate::format::table_field;
 
 /// A training data directory in the making.
@@ -24,9 +25,21 @@ impl Corpus {
     }
 
     /// Adds the [cuts](Alignment::cut) of the alignment of `whole`. They have its speaker, or else its
-    /// recording stands for one, as Kaldi requires.
+    /// recording stands for one, as Kaldi requires. They keep any language tokens of its text.
     pub fn add(&mut self, whole: &Utterance, alignment: &Alignment) {
-        let (cuts, left_out) = alignment.cut(self.longest);
+        let (cuts, left_out) = match whole.text.as_ref().filter(|text| language::has_tokens(text)) {
+            Some(text) => {
+                let tokens = tokens_of_words(text, alignment);
+                alignment.cut_with(self.longest, |first, words| with_tokens(words, &tokens[first..]))
+            }
+            None => alignment.cut(self.longest),
+        };
+        let label = whole.language.as_ref().or(alignment.language.as_ref());
+        let language_of = |text: &str| match &language::sequence(text, None)[..] {
+            [] => label.cloned(),
+            [only] => Some(only.clone()),
+            _ => None,
+        };
         self.left_out += left_out;
         let recording = table_field(&whole.recording);
         self.utterances.extend(cuts.into_iter().map(|cut| Utterance {
@@ -35,10 +48,10 @@ impl Corpus {
             audio: whole.audio.clone(),
             span: Some(Span { start: cut.span.start, end: Some(cut.span.end) }),
             channel: whole.channel,
+            language: language_of(&cut.text),
             text: Some(cut.text),
             talker_texts: Vec::new(),
             speaker: Some(whole.speaker.as_ref().unwrap_or(&recording).clone()),
-            language: whole.language.clone().or_else(|| alignment.language.clone()),
         }));
     }
 
@@ -58,4 +71,30 @@ impl Corpus {
         otolith_data::write_kaldi(&self.utterances, &draft.path())?;
         draft.commit()
     }
+}
+
+/// The token that each aligned word comes after in `text`. Letters are counted, as some scripts have no spaces.
+fn tokens_of_words(text: &str, alignment: &Alignment) -> Vec<String> {
+    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
+    let runs = language::runs(text);
+    let (mut run, mut room, mut used) = (0, letters(runs[0].text), 0);
+    let tokens = alignment.words().map(|AlignedWord { word, .. }| {
+        used += letters(&word.word);
+        while used > room && run + 1 < runs.len() {
+            run += 1;
+            room += letters(runs[run].text);
+        }
+        runs[run].language.as_deref().map(language::token).unwrap_or_default()
+    });
+    tokens.collect()
+}
+
+/// Words as running text, with each one's token wherever that changes.
+fn with_tokens(mut words: &[AlignedWord], tokens: &[String]) -> String {
+    let runs = tokens[..words.len()].chunk_by(PartialEq::eq).map(|run| {
+        let own;
+        (own, words) = words.split_at(run.len());
+        format!("{} {}", run[0], AlignedWord::join(own))
+    });
+    runs.collect::<Vec<_>>().join(" ")
 }

@@ -60,6 +60,15 @@ impl Alignment {
     /// Utterances of up to `longest` seconds, cut at pauses and sentence ends, that hold as many words as
     /// can be and nothing unspoken, doubtful or untranscribed.
     pub fn cut(&self, longest: f64) -> (Vec<Cut>, LeftOut) {
+        self.cut_with(longest, |_, words| AlignedWord::join(words))
+    }
+
+    /// The same with the texts that `write` makes of the number of a cut's first word, and its words.
+    pub(super) fn cut_with(
+        &self,
+        longest: f64,
+        write: impl Fn(usize, &[AlignedWord]) -> String,
+    ) -> (Vec<Cut>, LeftOut) {
         let words: Vec<_> = self.words().cloned().collect();
         let sounds = self.sounds(&words);
         let bounds = self.start..self.start + self.duration;
@@ -70,16 +79,16 @@ impl Alignment {
             untranscribed_seconds: self.untranscribed.iter().map(|speech| speech.end - speech.start).sum(),
         };
         let cuts = choose(&sounds, &bounds, longest).into_iter().filter_map(|own| {
-            let words = &words[sounds[own.start].index?..][..own.len()];
-            let (span, text) = (padded(&sounds, own, &bounds), AlignedWord::join(words));
-            let characters = text.chars().filter(|c| *c != ' ').count() as f64;
+            let first = sounds[own.start].index?;
+            let (words, span) = (&words[first..][..own.len()], padded(&sounds, own, &bounds));
+            let characters = AlignedWord::join(words).chars().filter(|c| *c != ' ').count() as f64;
             if characters > FASTEST * (span.end - span.start)
                 || !words.iter().any(|word| is_sayable(&word.word))
             {
                 return None;
             }
             left_out.other_words -= words.len();
-            Some(Cut { span, text })
+            Some(Cut { span, text: write(first, words) })
         });
         (cuts.collect(), left_out)
     }

@@ -80,6 +80,10 @@ impl Recognizer for Tightened<'_> {
         self.0.recognizer().longest_utterance()
     }
 
+    fn heeds_languages(&self) -> bool {
+        self.0.recognizer().heeds_languages()
+    }
+
     fn check(&self, task: &Task) -> Result<(), String> {
         self.0.recognizer().check(task)
     }

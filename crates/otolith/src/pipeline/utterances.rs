@@ -23,6 +23,8 @@ const LEAST_LIMIT: f64 = 1.0;
 const ONE_WORD: f64 = 1.5;
 /// The frames of silence around a piece. A pause of over twice this ends it.
 const MARGIN: usize = 30;
+/// Sounds that are this many seconds apart, beyond their margins, are different utterances.
+const CLEAR_PAUSE: f64 = 0.4;
 
 /// The seconds of the longest recording that a model gets in one piece, if it has a limit of its own.
 pub(super) fn longest_whole(model: &dyn Recognizer) -> Option<f64> {
@@ -80,7 +82,15 @@ fn pieces(model: &dyn Recognizer, finder: &SilenceFinder, window: &Window) -> Ve
     };
     let sounds = silences.sounds(MARGIN);
     if window.is_whole {
-        return sounds.iter().any(is_spoken).then_some(0..samples.len()).into_iter().collect();
+        let pause =
+            if model.heeds_languages() { (CLEAR_PAUSE * f64::from(rate)) as usize } else { usize::MAX };
+        let groups = sounds.chunk_by(|before, after| after.start - before.end < pause);
+        let spoken: Vec<_> = groups.filter(|group| group.iter().any(is_spoken)).collect();
+        let span = |group: &&[Range<usize>]| match spoken.len() {
+            1 => 0..samples.len(),
+            _ => without_zeros(samples, group[0].start..group[group.len() - 1].end),
+        };
+        return spoken.iter().map(span).collect();
     }
     let longest = longest_piece(model).map_or(usize::MAX, |seconds| (seconds * f64::from(rate)) as usize);
     let mut pending: Vec<_> = sounds.into_iter().rev().map(|span| without_zeros(samples, span)).collect();

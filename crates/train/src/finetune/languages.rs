@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use otolith_models::Recognizer;
+use otolith_text::language;
 
 use super::Item;
 use super::judge::listen;
@@ -15,10 +16,6 @@ const AGREEMENT: f64 = 0.85;
 /// A model that gets fewer of the words wrong than this, in percent, already knew their language.
 const FOREIGN_ERROR: f64 = 75.0;
 
-fn label(item: &Item) -> Option<String> {
-    item.measured.utterance.languages().into_iter().next()
-}
-
 /// Gives each utterance one of the `told` languages: that of its label, or else one that the model hears in it.
 /// Returns each that stands in for a label which the model lacks, with that label.
 pub(super) fn assign(
@@ -29,11 +26,8 @@ pub(super) fn assign(
 ) -> Vec<(String, String)> {
     let (mut groups, mut taken, mut renamed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), Vec::new());
     for item in items.into_iter().filter(|_| !told.is_empty()) {
-        let label = label(item);
-        item.language = label
-            .as_ref()
-            .and_then(|label| told.iter().find(|code| label.split('-').next() == Some(code)))
-            .cloned();
+        let label = item.measured.utterance.main_language();
+        item.language = label.as_ref().and_then(|label| Some((*language::find(label, told).first()?).into()));
         item.is_labelled = item.language.is_some();
         taken.extend(item.language.clone());
         groups.entry(label).or_default().extend((!item.is_labelled).then_some(item));

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 use otolith_models::Search;
-use otolith_models::hybrid::config::Variant;
+use otolith_models::hybrid::config::{Translation, Variant};
 use otolith_models::hybrid::{Config, DEFAULT_BEAM, Decoding, Head, Hybrid, Scored, Stored, Target};
 use otolith_nn::{Cpu, Form, HostMatrix, Parameters, Precision, most_probable};
 use otolith_text::is_unspaced;
+use otolith_text::language::escape;
 use otolith_text::normalize::Normalizer;
-use otolith_text::score::{Options, Unit, count_talkers};
+use otolith_text::score::{Options, Transcript, Unit, count_talkers, translation};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
@@ -32,7 +33,9 @@ pub(super) struct Rate(pub usize, usize);
 impl Rate {
     /// Takes a text for each talker, in any order. For words, that is cpWER.
     pub fn of(unit: Unit, said: &[String], heard: &[String]) -> Self {
-        let counts = count_talkers(said, heard, Options { unit, normalizer: Normalizer::None });
+        // A hypothesis spells no language tokens, so a mark that starts it is a word.
+        let heard: Vec<_> = heard.iter().cloned().map(escape).collect();
+        let counts = count_talkers(said, &heard, Options { unit, normalizer: Normalizer::None });
         Self(counts.errors(), counts.reference_length)
     }
 
@@ -186,6 +189,33 @@ fn search(task: &HybridTask, model: &Hybrid, cases: &[Case], weight: f32) -> Tri
     Trial { weight, heard, words, characters }
 }
 
+fn verdict(task: &HybridTask, cases: &[Case], best: &Trial) -> String {
+    format!(
+        "On {} validation {}: {:.1}% word errors{} and {:.1}% character errors, with a CTC weight of {}.",
+        cases.len(),
+        if task.stages.is_some() { "scenes" } else { "utterances" },
+        best.words.percent(),
+        if task.config.talker_count() > 1 { " (cpWER)" } else { "" },
+        best.characters.percent(),
+        best.weight,
+    )
+}
+
+fn translation_verdict(task: &HybridTask, cases: &[Case], trial: &Trial, language: &str) -> String {
+    let pairs = cases.iter().zip(&trial.heard).map(|(case, heard)| {
+        [&case.said[0], &heard[0]]
+            .map(|text| Transcript { id: task.valid.id(case.index), text, speaker: None })
+            .into()
+    });
+    let (said, heard): (Vec<_>, Vec<_>) = pairs.unzip();
+    let tokenizer = translation::Tokenizer::suiting(Some(language), said.iter().map(|said| said.text));
+    let score =
+        translation::Score::new(&said, &heard, translation::Options { tokenizer, ..Default::default() });
+    let counts = score.map(|score| score.counts()).unwrap_or_default();
+    let [bleu, chrf] = translation::Metric::ALL.map(|metric| counts.score(metric));
+    format!("On {} validation utterances, with --translate: BLEU {bleu:.1} and chrF {chrf:.1}.", cases.len())
+}
+
 /// Chooses the CTC weight of the search.
 pub(super) fn finish(task: &HybridTask, mut stored: Stored, folder: &Folder) -> Result<Finished, Error> {
     let form = Form::Fused(Precision::F32);
@@ -209,24 +239,18 @@ pub(super) fn finish(task: &HybridTask, mut stored: Stored, folder: &Folder) -> 
         .iter()
         .min_by_key(|trial| (if has_words { trial.words.0 } else { 0 }, trial.characters.0))
         .expect("a weight was tried");
-    if task.config.translation.is_none() {
-        stored.config.ctc_weight = best.weight;
-    }
-    let verdict = format!(
-        "On {} validation {}: {:.1}% word errors{} and {:.1}% character errors, with a CTC weight of {}.",
-        cases.len(),
-        if task.stages.is_some() { "scenes" } else { "utterances" },
-        best.words.percent(),
-        if task.config.talker_count() > 1 { " (cpWER)" } else { "" },
-        best.characters.percent(),
-        best.weight,
-    );
-    let sections = vec![
-        sections::searches(&trials),
+    let (verdict, mut sections) = match &task.config.translation {
+        Some(Translation { language, .. }) => (translation_verdict(task, &cases, best, language), Vec::new()),
+        None => {
+            stored.config.ctc_weight = best.weight;
+            (verdict(task, &cases, best), vec![sections::searches(&trials)])
+        }
+    };
+    sections.extend([
         sections::worst_examples(task, &cases, best),
         sections::scenes(task, &model, &cases)?,
         sections::alignments(task, &model, &cases, best),
-    ];
+    ]);
     folder.write_all(&stored.files())?;
     Ok(Finished { verdict, sections })
 }

@@ -7,11 +7,12 @@ use fastrand::Rng;
 use otolith_audio::augment::{change_speed, change_tempo};
 use otolith_models::hybrid::Target;
 use otolith_nn::{from_rows, pick_rows};
+use otolith_text::language::{dominant, runs};
 
 use super::HybridTask;
-use super::corpus::{Corpus, encode, frames_needed};
-use super::languages::main_language;
+use super::corpus::Corpus;
 use super::splice::{Cuts, Splicer};
+use super::vocabulary::{encode, frames_needed};
 use crate::Error;
 use crate::stage::{Purpose, Speech, Stage, Take};
 
@@ -118,7 +119,7 @@ impl HybridTask {
 
     /// What the model should make of a transcript.
     pub(super) fn target(&self, text: &str) -> Target {
-        let language = main_language(text).and_then(|code| self.config.language_number(&code));
+        let language = dominant(runs(text)).and_then(|code| self.config.language_number(&code));
         Target { tokens: encode(&self.config, &self.tokenizer, text), translation: None, language }
     }
 

@@ -64,13 +64,24 @@ pub(super) fn adopt(
 /// A model goes on naming languages, being told them or translating, where the recipe says nothing of that.
 fn keep_abilities(mut recipe: HybridRecipe, init: &Config, on_event: &dyn Fn(Event)) -> HybridRecipe {
     if recipe.languages.is_none() && !init.variant.is_joint() {
-        on_event(Event::Note("It keeps that model's languages.variant.".into()));
+        on_event(Event::Note(
+            "It keeps that model's languages.variant; set that to joint to drop it.".into(),
+        ));
         recipe.languages = Some(Languages { variant: init.variant, ..Languages::default() });
     }
-    if let Some(known) = &init.translation {
+    if !init.variant.is_joint() && recipe.model().variant != init.variant {
+        let warning = "with this languages.variant, the new model will lack what the --init model has for naming \
+                       languages or being told them";
+        on_event(Event::Warning(warning.into()));
+    }
+    let is_turned_off = recipe.translation.is_some() && recipe.translates().is_none();
+    if let Some(known) = init.translation.as_ref().filter(|_| !is_turned_off) {
         let own = recipe.translation.get_or_insert_with(Translation::default);
         if canonical(own.language.get_or_insert_with(|| known.language.clone())) == known.language {
-            on_event(Event::Note(format!("It goes on translating into {}.", known.language)));
+            on_event(Event::Note(format!(
+                "It goes on translating into {}; set translation.language to none to drop that.",
+                known.language
+            )));
             own.tokens = Tokens::of(&known.tokens);
         }
         recipe.augment.splice = Splice::default();

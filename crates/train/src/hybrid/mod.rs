@@ -1,11 +1,13 @@
 //! The multitask objective of CTC and attention, for one talker or several, on one microphone or an array.
 
+mod balance;
 mod corpus;
 mod evaluate;
 mod example;
 mod init;
 mod languages;
 mod sections;
+mod selecting;
 mod setup;
 mod splice;
 mod translations;
@@ -19,10 +21,10 @@ use otolith_nn::{Form, Loss, Parameters, Weights, from_rows};
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
+use self::balance::Balance;
 use self::corpus::Corpus;
 use self::example::{Example, Input};
 pub(crate) use self::init::OTHER_FRONT_END;
-use self::languages::Balance;
 use self::splice::{Cuts, Splicer};
 use crate::Error;
 use crate::folder::Folder;

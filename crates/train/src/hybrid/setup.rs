@@ -12,11 +12,13 @@ use otolith_text::language::canonical;
 use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
+use super::balance::Balance;
 use super::corpus::Corpus;
 use super::init::{adopt, copy_into_branches, known_weights};
-use super::languages::{Balance, main_language, spoken};
+use super::languages::spoken;
 use super::splice::Splicer;
 use super::{HybridTask, Model, translations, vocabulary};
+use crate::folder::predates_languages;
 use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
 use crate::selection::Selection;
@@ -42,9 +44,12 @@ impl HybridTask {
         {
             on_event(Event::Warning("loss.intermediate_ctc has no effect on a recurrent encoder".into()));
         }
+        // Such a run goes on with its texts and its tokens as they were.
+        let is_earlier =
+            recipe.languages.is_none() && recipe.translation.is_none() && predates_languages(&job.output);
         let (mut train, mut valid) = (
-            Selection::for_recipe(&job.train, job, recipe)?,
-            Selection::for_recipe(&job.valid, job, recipe)?,
+            Selection::for_recipe(&job.train, job, recipe, is_earlier)?,
+            Selection::for_recipe(&job.valid, job, recipe, is_earlier)?,
         );
         train.fit_talkers(&recipe.model())?;
         valid.fit_talkers(&recipe.model())?;
@@ -61,7 +66,14 @@ impl HybridTask {
         config.translation = translation;
         config.languages =
             known_languages(&config, [&train, &valid], init.as_ref().map(|init| &init.config))?;
-        let mut tokenizer = choose_tokens(recipe, init.as_ref(), [&mut train, &mut valid], on_event)?;
+        let mut tokenizer = match &init {
+            Some(init) if is_earlier => init.tokenizer.clone(),
+            _ => choose_tokens(recipe, init.as_ref(), [&mut train, &mut valid], on_event)?,
+        };
+        if is_earlier {
+            // Its splices take a speaker's words in any language.
+            train.usable.iter_mut().for_each(|measured| measured.utterance.language = None);
+        }
         if config.variant == Variant::Token {
             tokenizer = tokenizer.with_languages(&config.languages);
         }
@@ -73,7 +85,7 @@ impl HybridTask {
         let scenes = recipe.staged().map(|(scenes, _)| scenes);
         let longest = longest_example(&config, scenes.as_ref(), &train, &job.train)?;
         let longest_validation = longest_example(&config, scenes.as_ref(), &valid, &job.valid)?;
-        let inherited = init.as_ref().and_then(|init| init.config.longest_seconds);
+        let inherited = init.as_ref().and_then(|init| inherited_seconds(&init.config, &config));
         config.longest_seconds = Some(longest.max(inherited.unwrap_or(0.0)));
 
         let cache_mb = recipe.data.cache_mb;
@@ -153,6 +165,12 @@ fn longest_example(
     Ok(longest)
 }
 
+/// The longest utterance that a model knows from the one that it starts from. A new translation knows none.
+fn inherited_seconds(init: &Config, config: &Config) -> Option<f64> {
+    let [known, target] = [init, config].map(|own| own.translation.as_ref().map(|own| &own.language));
+    init.longest_seconds.filter(|_| target.is_none() || target == known)
+}
+
 /// The languages that the model will have heard, with those of any model that it starts from.
 fn known_languages(
     config: &Config,
@@ -194,8 +212,9 @@ fn choose_tokens(
 
 /// An utterance of several languages counts for the main one.
 fn balance(train: &Corpus, temperature: f64) -> Balance {
-    let utterances = (train.utterances.iter().enumerate())
-        .map(|(index, measured)| (main_language(train.text(index)).unwrap_or_default(), measured.seconds));
+    let utterances = train.utterances.iter().map(|Measured { utterance, seconds, .. }| {
+        (utterance.main_language().unwrap_or("unlabelled".into()), *seconds)
+    });
     Balance::new(&utterances.collect::<Vec<_>>(), temperature)
 }
 

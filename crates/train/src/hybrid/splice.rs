@@ -180,7 +180,9 @@ impl Splicer {
                 words.push(word.into());
             }
         }
-        Some((pieces, words.join(" ")))
+        // A mark such as `[BR]` may have moved to the front.
+        let spliced = words.join(" ");
+        Some((pieces, if language::has_tokens(text) { spliced } else { language::escape(spliced) }))
     }
 }
 

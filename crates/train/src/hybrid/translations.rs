@@ -6,7 +6,7 @@ use std::path::Path;
 use otolith_data::{Measured, ProblemKind, load_translations, translated_languages};
 use otolith_models::hybrid::Stored;
 use otolith_models::hybrid::config::Translation;
-use otolith_text::language::{canonical, without_tokens};
+use otolith_text::language::canonical;
 use otolith_text::normalize::Normalizer;
 use unicode_normalization::UnicodeNormalization;
 
@@ -25,7 +25,7 @@ pub(super) fn prepare(
     [train, valid]: [&mut Selection; 2],
     on_event: &dyn Fn(Event),
 ) -> Result<Option<(Translation, [Translations; 2])>, Error> {
-    let Some(settings) = &recipe.translation else { return Ok(None) };
+    let Some(settings) = recipe.translates() else { return Ok(None) };
     let (language, normalizer) =
         (choose_language(&train.path, settings.language.as_deref())?, recipe.data.normalize);
     let mut both = [read(train, &language, normalizer)?, read(valid, &language, normalizer)?];
@@ -65,13 +65,14 @@ fn choose_language(path: &Path, asked: Option<&str>) -> Result<String, Error> {
     }
 }
 
-/// The translations of a selection's utterances. Those that have none are left out of it.
+/// The translations of a selection's utterances. Speech in that language is its own, and the
+/// others that have none are left out of the selection.
 fn read(selection: &mut Selection, language: &str, normalizer: Normalizer) -> Result<Translations, Error> {
     let all = load_translations(&selection.path, language)?.into_iter();
-    let mut all: Translations = all.map(|translation| (translation.id, translation.text)).collect();
+    let all: Translations = all.map(|translation| (translation.id, translation.text)).collect();
     let own = selection.usable.iter().filter_map(|Measured { utterance, .. }| {
-        let (id, text) = all.remove_entry(&utterance.id)?;
-        Some((id, normalizer.apply(&without_tokens(&text)).nfc().collect::<String>()))
+        let text = utterance.translation(language, all.get(&utterance.id))?;
+        Some((utterance.id.clone(), normalizer.apply(&text).nfc().collect::<String>()))
     });
     let own: Translations = own.filter(|(_, text)| !text.is_empty()).collect();
     selection.leave_out(ProblemKind::MissingText, |Measured { utterance, .. }| {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use otolith_models::hybrid::config::Variant;
 use otolith_models::hybrid::{Config, Rows, Stored};
 use otolith_models::tuning::mean_rows;
-use otolith_nn::Parameters;
+use otolith_nn::{Parameters, ctc_frames};
+use otolith_text::language;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use rayon::prelude::*;
 
@@ -17,6 +19,19 @@ const LISTED: usize = 40;
 
 pub(super) fn learn(settings: &Tokens, texts: &[&str], path: &Path) -> Result<Tokenizer, Error> {
     Tokenizer::train(settings.unit, settings.size, texts).map_err(|problem| Error::unusable(path, problem))
+}
+
+/// A transcript's tokens. Those that name languages are kept only for a model that writes them.
+pub(super) fn encode(config: &Config, tokenizer: &Tokenizer, text: &str) -> Vec<u32> {
+    match config.variant {
+        Variant::Token => tokenizer.encode_with_languages(text),
+        _ => tokenizer.encode(&language::without_tokens(text)),
+    }
+}
+
+/// The fewest encoder frames from which a model can write these tokens.
+pub(super) fn frames_needed(config: &Config, tokens: &[u32]) -> usize {
+    if config.ctc { ctc_frames(tokens) } else { tokens.len() }.max(1)
 }
 
 /// Puts text into a letter case.

@@ -77,7 +77,7 @@ table! {
 table! {
     /// Speech to text in another language.
     Translation {
-        /// The `XX` of the table `text.XX`. The default is the only one that there is.
+        /// The `XX` of the table `text.XX`. The default is the only one that there is, and `none` translates nothing.
         language: Option<String> = None,
         /// The decoder's. Those of the `tokens` table are CTC's.
         tokens: Tokens = Tokens::default(),
@@ -165,6 +165,13 @@ table! {
 }
 
 impl HybridRecipe {
+    /// Its `translation`, unless that is turned off.
+    pub(crate) fn translates(&self) -> Option<&Translation> {
+        self.translation
+            .as_ref()
+            .filter(|own| own.language.as_deref().is_none_or(|code| canonical(code) != "none"))
+    }
+
     /// The settings of its scenes, if it has any. A model of an array or of several talkers always has.
     pub(crate) fn staged(&self) -> Option<(scene::Settings, Staging)> {
         let Self { array, talkers, scenes, staging, .. } = self;
@@ -199,7 +206,7 @@ impl HybridRecipe {
         let classifies = self.model().variant == Variant::Multitask;
         let cases = [
             (!classifies, "languages.classifier_weight", "languages.variant is not multitask"),
-            (self.translation.is_some(), "augment.splice", "new sentences would have no translation"),
+            (self.translates().is_some(), "augment.splice", "new sentences would have no translation"),
         ];
         let keys = cases.into_iter().filter(|(holds, ..)| *holds).map(|(_, key, reason)| (key, reason));
         let of_scenes = |staged| idle_scene_keys(&staged, self.array.is_some(), self.model().talker_count());
@@ -229,7 +236,7 @@ impl HybridRecipe {
             within("languages.temperature", temperature, [1.0, 1000.0])?;
             positive("languages.classifier_weight", classifier_weight.into())?;
         }
-        let Some(Translation { language, tokens }) = &self.translation else { return Ok(()) };
+        let Some(Translation { language, tokens }) = self.translates() else { return Ok(()) };
         let (weight, talkers) = (self.loss.ctc_weight, self.model().talker_count());
         let is_code =
             |code: &String| rule("translation.language", code, !canonical(code).is_empty(), "a code");

@@ -32,7 +32,7 @@ impl Tokenizer {
     /// The one for these references, whose language may be known: `13a`, unless they are Chinese or most of
     /// their letters are of another script without spaces.
     pub fn suiting<'a>(code: Option<&str>, references: impl IntoIterator<Item = &'a str>) -> Self {
-        if code.is_some_and(|code| language::canonical(code).split('-').next() == Some("zh")) {
+        if code.is_some_and(|code| language::matches(code, "zh")) {
             return Self::Chinese;
         }
         let (mut letters, mut unspaced, mut chinese) = (0_usize, 0_usize, 0_usize);
