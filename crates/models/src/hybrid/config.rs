@@ -1,10 +1,13 @@
 //! The settings of a hybrid recogniser, as recipes give them and `config.json` stores them.
 
+mod languages;
+
 use otolith_audio::features::Features;
 use otolith_nn::{AttentionShape, Error, MaxPool, Taps, Weights};
 use otolith_text::tokenizer::Tokenizer;
 use serde::{Deserialize, Serialize};
 
+pub use self::languages::{Translation, Variant};
 use super::array::{ArrayConfig, ArrayNetwork};
 use super::recurrent_encoder::VGG_CHANNELS;
 use crate::folder::{MAX_LAYERS, MAX_WIDTH, require, require_dropout, require_heads, require_sizes};
@@ -47,57 +50,6 @@ pub struct Config {
     /// What its decoder writes, if that is not the transcript. CTC still writes the transcript.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub translation: Option<Translation>,
-}
-
-/// How a model of several languages deals with their names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Variant {
-    /// It is not told the language, and does not say it.
-    #[default]
-    Joint,
-    /// It writes a token such as `[DE]` before the words of each language (Watanabe et al. 2017).
-    Token,
-    /// A classifier reads the mean of the encoder's frames (Toshniwal et al. 2018).
-    Multitask,
-    /// It is told the language, whose learnt vector feeds the encoder and the decoder (likewise).
-    Conditioned,
-    /// The same for the encoder alone.
-    ConditionedEncoder,
-    /// The same for the decoder alone.
-    ConditionedDecoder,
-}
-
-impl Variant {
-    /// Whether it makes no use of the languages' names.
-    pub fn is_joint(&self) -> bool {
-        *self == Self::Joint
-    }
-
-    /// Whether the model must be told the language.
-    pub fn is_conditioned(self) -> bool {
-        self.tells_encoder() || self.tells_decoder()
-    }
-
-    /// Whether its encoder is told.
-    pub fn tells_encoder(self) -> bool {
-        matches!(self, Self::Conditioned | Self::ConditionedEncoder)
-    }
-
-    /// Whether its decoder is told.
-    pub fn tells_decoder(self) -> bool {
-        matches!(self, Self::Conditioned | Self::ConditionedDecoder)
-    }
-}
-
-/// The text that a model translates speech into.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Translation {
-    /// Its code.
-    pub language: String,
-    /// The decoder's tokens.
-    pub tokens: Tokenizer,
 }
 
 /// The steps that scale each bin of the features, in the order in which they are taken.
