@@ -153,7 +153,7 @@ mod tests {
             ("用GPS去", "我在用GPS。", "我在用鸡。", "我在用GPS。"),
             ("İKİ IŞIK", "İKİ ILIK IŞIK", "İki ılık ışık.", "İki ılık ışık."),
         ] {
-            assert_eq!(script("|aB.", &[corpus]).write(said, heard), wanted);
+            assert_eq!(script("|aB.。", &[corpus]).write(said, heard), wanted);
         }
     }
 }
