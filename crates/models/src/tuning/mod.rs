@@ -67,6 +67,22 @@ impl Tunable {
         }
     }
 
+    /// The tensors of the model that lies this share of the way from the original to the one that was learnt.
+    pub fn part_way(&self, learnt: &Parameters, share: f32) -> Result<Parameters, Error> {
+        let mut tensors = learnt.clone();
+        for (name, tensor) in &mut tensors.tensors {
+            let values = tensor.values_mut().iter_mut();
+            match self.pretrained.tensor(name)? {
+                Some(first) => values
+                    .zip(first.values())
+                    .for_each(|(value, first)| *value = first + share * (*value - first)),
+                // An adapter's update is the product of its two tensors.
+                None => values.for_each(|value| *value *= share.sqrt()),
+            }
+        }
+        Ok(tensors)
+    }
+
     /// Its layers for training, from the weights of what learns.
     pub fn student<'a>(&'a self, weights: Weights<'a>) -> Result<Box<dyn Student + 'a>, otolith_nn::Error> {
         self.family.student(weights.over(&self.pretrained))

@@ -223,3 +223,19 @@ fn whisper_may_write_what_it_is_taught_in_a_language_that_it_lacked() {
     });
     assert_eq!(Original::open(folder.path()).unwrap().told_languages(), ["en", "zh", "zu"]);
 }
+
+#[test]
+fn a_share_of_an_update_moves_each_weight_by_that_share() {
+    let before = read_tensors(&fixture("wav2vec2").join(WEIGHTS));
+    for setup in [LORA, FULL] {
+        let (model, mut learnt) = open("wav2vec2", setup);
+        disturb(&mut learnt);
+        let [part, whole] = [&model.part_way(&learnt, 0.25).unwrap(), &learnt].map(|own| {
+            let after = read_tensors(&export(&model, own).path().join(WEIGHTS));
+            let pairs =
+                after.values().zip(before.values()).flat_map(|(after, before)| after.1.iter().zip(&before.1));
+            pairs.map(|(after, before)| after - before).collect::<Vec<_>>()
+        });
+        assert_close(&part.iter().map(|change| 4.0 * change).collect::<Vec<_>>(), &whole, 1e-3, setup);
+    }
+}

@@ -21,6 +21,10 @@ use crate::{Error, Event, batches};
 pub(super) const CHUNK: usize = 128;
 /// The audio in one forward pass.
 pub(super) const BATCH_SECONDS: f64 = 25.0;
+/// The shares of an update that are tried in place of all of it, and the errors that one may make for each
+/// that the whole makes.
+const SHARES: [f32; 2] = [0.5, 0.75];
+const TOLERANCE: f64 = 1.1;
 const EXAMPLES: usize = 10;
 
 /// What a model hears in each utterance. It hears nothing in one that cannot be read.
@@ -97,6 +101,11 @@ impl Hearing {
         self.rates()[usize::from(!self.has_words)]
     }
 
+    /// Characters settle a tie.
+    fn is_as_good_as(&self, other: &Self) -> bool {
+        (self.error(), self.rates()[1]) <= (other.error(), other.rates()[1])
+    }
+
     /// An epoch's, which had this loss.
     pub fn validation(&self, loss: f64) -> Validation {
         let more = ["word_error", "character_error"].map(String::from).into_iter().zip(self.rates());
@@ -124,17 +133,37 @@ pub(super) fn validate(task: &FinetuneTask, learnt: &Parameters, form: &Form) ->
     Ok(hear(task, learnt)?.validation(tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean()))
 }
 
+/// The least share of the update that does about as well as all of it. The nearer that a model stays to the
+/// original, the less it forgets of speech that the validation set lacks (Wortsman et al. 2022).
+fn least_change(task: &FinetuneTask, learnt: &Parameters) -> Result<(f32, Parameters, Hearing), Error> {
+    let whole = hear(task, learnt)?;
+    let [words, characters] = whole.rates().map(|rate| TOLERANCE * rate);
+    for share in SHARES {
+        let nearer = task.model.part_way(learnt, share)?;
+        let hearing = hear(task, &nearer)?;
+        let [own_words, own_characters] = hearing.rates();
+        if own_words <= words && own_characters <= characters && hearing.is_as_good_as(&task.before) {
+            return Ok((share, nearer, hearing));
+        }
+    }
+    Ok((1.0, learnt.clone(), whole))
+}
+
 /// Writes the trained model, unless the original makes fewer errors.
 pub(super) fn finish(task: &FinetuneTask, learnt: &Parameters, folder: &Folder) -> Result<Finished, Error> {
-    let (before, after) = (&task.before, hear(task, learnt)?);
+    let (before, (share, learnt, after)) = (&task.before, least_change(task, learnt)?);
     let ([words_before, characters_before], [words, characters]) = (before.rates(), after.rates());
     let mut verdict = format!(
         "On {} validation utterances, word errors went from {words_before:.1}% to {words:.1}%, and character \
          errors from {characters_before:.1}% to {characters:.1}%.",
         task.valid.len()
     );
-    if (after.error(), characters) <= (before.error(), characters_before) {
-        write(&task.model, learnt, folder)?;
+    if after.is_as_good_as(before) {
+        write(&task.model, &learnt, folder)?;
+        if share < 1.0 {
+            verdict +=
+                &format!(" That takes only {}% of the update, so the model forgets less.", 100.0 * share);
+        }
     } else {
         write(&task.original.unchanged()?, &Parameters::default(), folder)?;
         verdict += " That is worse, so the folder holds the --init model unchanged.";
