@@ -21,10 +21,8 @@ use crate::{Error, Event, batches};
 pub(super) const CHUNK: usize = 128;
 /// The audio in one forward pass.
 pub(super) const BATCH_SECONDS: f64 = 25.0;
-/// The shares of an update that are tried in place of all of it, and the errors that one may make for each
-/// that the whole makes.
+/// The shares of an update that are tried in place of all of it.
 const SHARES: [f32; 2] = [0.5, 0.75];
-const TOLERANCE: f64 = 1.1;
 const EXAMPLES: usize = 10;
 
 /// What a model hears in each utterance. It hears nothing in one that cannot be read.
@@ -93,7 +91,17 @@ impl Hearing {
 
     /// Word errors and character errors, in percent.
     pub fn rates(&self) -> [f64; 2] {
-        [self.words.iter().copied().sum(), self.characters].map(|counts| counts.error_rate().unwrap_or(0.0))
+        self.totals().map(|counts| counts.error_rate().unwrap_or(0.0))
+    }
+
+    fn totals(&self) -> [Counts; 2] {
+        [self.words.iter().copied().sum(), self.characters]
+    }
+
+    /// Whether it has at most one standard error more of each kind. That of a count is about its square root.
+    fn is_within_chance_of(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|hearing| hearing.totals().map(|counts| counts.errors()));
+        own.into_iter().zip(other).all(|(own, other)| own <= other + other.isqrt())
     }
 
     /// The one of those by which models are ranked.
@@ -137,12 +145,10 @@ pub(super) fn validate(task: &FinetuneTask, learnt: &Parameters, form: &Form) ->
 /// original, the less it forgets of speech that the validation set lacks (Wortsman et al. 2022).
 fn least_change(task: &FinetuneTask, learnt: &Parameters) -> Result<(f32, Parameters, Hearing), Error> {
     let whole = hear(task, learnt)?;
-    let [words, characters] = whole.rates().map(|rate| TOLERANCE * rate);
     for share in SHARES {
         let nearer = task.model.part_way(learnt, share)?;
         let hearing = hear(task, &nearer)?;
-        let [own_words, own_characters] = hearing.rates();
-        if own_words <= words && own_characters <= characters && hearing.is_as_good_as(&task.before) {
+        if hearing.is_within_chance_of(&whole) && hearing.is_as_good_as(&task.before) {
             return Ok((share, nearer, hearing));
         }
     }
