@@ -11,7 +11,7 @@ pub(crate) const MAX_LAYERS: usize = 256;
 /// Far above the width of any layer of a real model.
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
-/// Why a model could not be loaded.
+/// Why a model could not be loaded, or a voice could not speak.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// One of its files is missing or unreadable.
@@ -33,6 +33,9 @@ pub enum Error {
     /// The weights are missing, damaged or of another model.
     #[error(transparent)]
     Weights(#[from] otolith_nn::Error),
+    /// A voice could not speak a sentence. The message gives the reason and the remedy.
+    #[error("{0}")]
+    Speech(String),
 }
 
 pub(crate) fn read<T, E: ToString>(

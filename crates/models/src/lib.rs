@@ -16,6 +16,7 @@ mod recognizer;
 pub mod speaker;
 mod trained;
 pub mod tuning;
+mod voice;
 mod wav2vec2;
 mod whisper;
 
@@ -28,6 +29,7 @@ pub use hybrid::Hybrid;
 pub use lm::NeuralLm;
 pub use parakeet::{PARAKEET_LANGUAGES, Parakeet};
 pub use recognizer::{Alternative, Heard, Recognizer, Search, Share, Task};
+pub use voice::{Delivery, Voice, is_voice_type, load_voice};
 pub use wav2vec2::Wav2Vec2;
 pub use whisper::{Decoded, Identity, LanguageIdentifier, Whisper};
 
