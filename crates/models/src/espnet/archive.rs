@@ -81,10 +81,12 @@ impl<'a> Unpacked<'a> {
 
     pub fn relocate_error(&self, mut error: Error) -> Error {
         use otolith_nn::Error as Weights;
-        let (Error::Io { path, .. }
+        if let Error::Io { path, .. }
         | Error::Config { path, .. }
-        | Error::Weights(Weights::Io { path, .. } | Weights::Invalid { path, .. })) = &mut error;
-        self.relocate(path);
+        | Error::Weights(Weights::Io { path, .. } | Weights::Invalid { path, .. }) = &mut error
+        {
+            self.relocate(path);
+        }
         error
     }
 }
