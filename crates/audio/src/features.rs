@@ -19,7 +19,7 @@ mod figure;
 mod kaldi;
 mod log_mel;
 mod logarithm;
-mod mel;
+pub(crate) mod mel;
 mod moments;
 mod picture;
 mod settings;

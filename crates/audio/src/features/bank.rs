@@ -6,7 +6,6 @@ use std::sync::Arc;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
 use super::mel::Filter;
-use super::vector::dot;
 
 /// Frames filtered at once, one in each vector lane. Most filters are too short to fill a vector.
 const LANES: usize = 16;
@@ -79,9 +78,8 @@ impl FilterBank {
                 .expect("the plan's own buffers");
             power.iter_mut().zip(&spectrum).for_each(|(power, value)| *power = value.norm_sqr());
             of_power.fill(0.0);
-            for (Filter { first, weights }, gradient) in filters.iter().zip(gradient) {
-                let slope = gradient * slope(dot(weights, &power[*first..][..weights.len()]));
-                of_power[*first..].iter_mut().zip(weights).for_each(|(out, weight)| *out += slope * weight);
+            for (filter, gradient) in filters.iter().zip(gradient) {
+                filter.spread(gradient * slope(filter.apply(&power)), &mut of_power);
             }
             spectrum.iter_mut().zip(&of_power).for_each(|(value, slope)| *value *= slope);
             // The inverse supplies the square's factor of two wherever a bin has a mirror image.

@@ -2,18 +2,40 @@
 
 use std::ops::Range;
 
+use super::vector::dot;
+use crate::augment::add_scaled;
+
 const KNEE_HZ: f64 = 1000.0;
 const KNEE_MEL: f64 = 15.0;
 
 #[derive(Clone)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     /// The index of the first frequency that has a weight.
     pub first: usize,
     pub weights: Vec<f32>,
 }
 
+impl Filter {
+    /// Whether it falls between two frequencies, and so passes nothing.
+    pub fn is_blank(&self) -> bool {
+        self.weights.iter().all(|weight| *weight == 0.0)
+    }
+
+    /// The weighted sum of a spectrum.
+    #[inline]
+    pub fn apply(&self, spectrum: &[f32]) -> f32 {
+        dot(&self.weights, &spectrum[self.first..][..self.weights.len()])
+    }
+
+    /// The transpose of [`Self::apply`]: adds `value` times the weights to a spectrum.
+    #[inline]
+    pub fn spread(&self, value: f32, spectrum: &mut [f32]) {
+        add_scaled(&mut spectrum[self.first..], &self.weights, value);
+    }
+}
+
 #[derive(Clone, Copy)]
-pub(super) enum Scale {
+pub(crate) enum Scale {
     /// Linear to 1 kHz and logarithmic above. Triangles are straight in hertz and of equal area.
     Slaney,
     /// HTK's, which Kaldi uses. Triangles are straight in mels and of equal height.

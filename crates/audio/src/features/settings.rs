@@ -93,7 +93,7 @@ impl Features {
         let band = self.band();
         within("high_hz", band.end, 1.0..=f64::from(self.rate) / 2.0)?;
         within("low_hz", band.start, 0.0..=band.end - 1.0)?;
-        if self.filters().iter().any(|filter| filter.weights.iter().all(|weight| *weight == 0.0)) {
+        if self.filters().iter().any(Filter::is_blank) {
             return Err(format!(
                 "bins is {}, so some filters fall between the frequencies of an fft of {} at {} Hz; \
                  choose fewer bins or a larger fft",

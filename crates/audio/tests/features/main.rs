@@ -3,6 +3,7 @@
 mod augment;
 mod extract;
 mod figure;
+mod mel_codec;
 mod rooms;
 
 use std::path::Path;
