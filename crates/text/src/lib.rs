@@ -3,7 +3,9 @@
 pub mod language;
 pub mod lm;
 pub mod normalize;
+pub mod pronunciation;
 pub mod score;
+pub mod spoken;
 pub mod tokenizer;
 pub mod vocabulary;
 mod word;

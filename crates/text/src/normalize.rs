@@ -7,8 +7,8 @@
 //! assert_eq!(Normalizer::English.apply("Mr. Lee's got twenty-five"), "mister lee has got 25");
 //! ```
 
-mod english;
-mod numbers;
+pub(crate) mod english;
+pub(crate) mod numbers;
 mod spelling;
 
 use unicode_normalization::UnicodeNormalization;

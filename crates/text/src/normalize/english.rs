@@ -137,6 +137,13 @@ fn full_form(word: &str) -> Option<&'static str> {
         "woulda" => "would have",
         "y'all" => "you all",
 
+        _ => return title(word),
+    })
+}
+
+/// The title that a lower-case abbreviation stands for.
+pub fn title(word: &str) -> Option<&'static str> {
+    Some(match word {
         "asst" => "assistant",
         "capt" => "captain",
         "col" => "colonel",

@@ -6,8 +6,8 @@
 /// The endings of ordinal and plural numerals.
 pub const SUFFIXES: [&str; 5] = ["st", "nd", "rd", "th", "s"];
 
-/// Each number word as a cardinal, an ordinal, and a value.
-const NUMBER_WORDS: [(&str, &str, u64); 33] = [
+/// Each number word as a cardinal, an ordinal, and a value, from the least.
+pub const NUMBER_WORDS: [(&str, &str, u64); 33] = [
     ("zero", "zeroth", 0),
     ("one", "first", 1),
     ("two", "second", 2),
