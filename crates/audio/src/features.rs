@@ -16,14 +16,16 @@
 mod bank;
 mod extractor;
 mod figure;
+mod griffin_lim;
 mod kaldi;
 mod log_mel;
 mod logarithm;
-pub(crate) mod mel;
+mod mel;
 mod moments;
 mod picture;
 mod settings;
 pub(crate) mod vector;
+mod vocoder;
 
 pub use extractor::Extractor;
 pub use figure::{Panel, Spectrogram, Strip, figure};
@@ -33,3 +35,4 @@ pub use moments::{Moments, normalize, normalize_backward};
 pub use picture::picture;
 pub(crate) use settings::within;
 pub use settings::{Features, Kind};
+pub use vocoder::Vocoder;

@@ -18,7 +18,7 @@ const BAR_STEPS: f64 = 100_000.0;
 #[derive(clap::Args)]
 pub struct Args {
     /// conformer, transformer, rnn, deepspeech2, finetune, far-field, multichannel, multispeaker, mimo, multilingual,
-    /// translation, lstm-lm, transformer-lm, or a TOML file
+    /// translation, tacotron2, lstm-lm, transformer-lm, or a TOML file
     recipe: PathBuf,
 
     /// The Kaldi data directory or manifest to learn from, or for a language model a text
@@ -37,6 +37,10 @@ pub struct Args {
     /// takes any recogniser, and multichannel trains its front end alone through a pretrained one
     #[arg(long, value_name = "MODEL")]
     init: Option<String>,
+
+    /// Pronunciations in CMUdict's, Sphinx's or Kaldi's form, for a model of phones [default: letters]
+    #[arg(long, value_name = "FILE")]
+    lexicon: Option<PathBuf>,
 
     /// Passes over the data [default: the recipe's, or as many as --max-minutes allows]
     #[arg(long, value_name = "N")]
@@ -74,6 +78,7 @@ pub fn run(args: Args) -> Result<()> {
         valid,
         output,
         init,
+        lexicon,
         epochs,
         max_minutes,
         precision,
@@ -97,8 +102,19 @@ pub fn run(args: Args) -> Result<()> {
     let init = init
         .map(|name| otolith::store::resolve(&name, &|download| downloads.update(&download)))
         .transpose()?;
-    let job =
-        Job { recipe, train, valid, output, init, epochs, max_minutes, precision, seed, allow_commands };
+    let job = Job {
+        recipe,
+        train,
+        valid,
+        output,
+        init,
+        lexicon,
+        epochs,
+        max_minutes,
+        precision,
+        seed,
+        allow_commands,
+    };
     let bar = if quiet {
         ProgressBar::hidden()
     } else {
@@ -159,6 +175,9 @@ fn describe(epoch: &Epoch) -> String {
     let Epoch { epoch: number, seconds, train_loss, valid_loss, valid_error, skipped_steps, .. } = epoch;
     let rest = match epoch.words {
         Some(words) => format!("perplexity {valid_error:.1}, {:.0} words a second", words as f64 / seconds),
+        None if epoch.more.contains_key(Epoch::DISTORTION) => {
+            format!("distortion {valid_error:.2} dB, {:.0}x real time", epoch.audio_s / seconds)
+        }
         None => format!("errors {valid_error:.1}%, {:.0}x real time", epoch.audio_s / seconds),
     };
     let skipped = if *skipped_steps > 0 {

@@ -27,7 +27,7 @@ pub struct LstmTrace {
 }
 
 impl LstmTrace {
-    fn new(rows: usize, width: usize) -> Self {
+    pub(crate) fn new(rows: usize, width: usize) -> Self {
         let [hidden, cell, gates] = [1, 1, 4].map(|parts| Buffer::zeroed(rows * parts * width));
         Self { hidden, cell, gates, width }
     }
@@ -63,7 +63,7 @@ impl LstmTrace {
     /// Fills a row, and updates `cell`.
     #[inline(always)]
     #[rustfmt::skip]
-    fn advance<I: Isa>(&mut self, isa: I, row: usize, gates: &[f32], cell: &mut [f32]) {
+    pub(crate) fn advance<I: Isa>(&mut self, isa: I, row: usize, gates: &[f32], cell: &mut [f32]) {
         let (ops, width, span) = (isa.f32(), self.width, self.span(row));
         let [i, f, g, o] = quarters(&mut self.gates[4 * span.start..4 * span.end]);
         let outputs = [cell, &mut self.cell[span.clone()], &mut self.hidden[span], i, f, g, o];
@@ -77,7 +77,7 @@ impl LstmTrace {
     /// Writes the gradient of a row's gates, and takes `of_cell` back a step.
     #[inline(always)]
     #[rustfmt::skip]
-    fn retreat<I: Isa>(&self, isa: I, row: usize, last_cell: &[f32], of_hidden: &[f32], of_cell: &mut [f32], of_gates: &mut [f32]) {
+    pub(crate) fn retreat<I: Isa>(&self, isa: I, row: usize, last_cell: &[f32], of_hidden: &[f32], of_cell: &mut [f32], of_gates: &mut [f32]) {
         let ops = isa.f32();
         let [i, f, g, o] = [0, 1, 2, 3].map(|part| &self.gates[(4 * row + part) * self.width..]);
         let [of_i, of_f, of_g, of_o] = quarters(of_gates);

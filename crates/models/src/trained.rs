@@ -11,7 +11,7 @@ use crate::folder::{self, CONFIG, Error};
 
 const FORMAT_VERSION: u32 = 1;
 const TOKENS: &str = "tokens.json";
-const WEIGHTS: &str = "model.safetensors";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
 
 /// The settings of one kind of model.
 pub(crate) trait Settings: Serialize + DeserializeOwned {

@@ -19,6 +19,11 @@ pub struct Dropout {
 }
 
 impl Dropout {
+    /// The same, for a layer that drops values outside training too.
+    pub fn seeded(&self, seed: u64) -> Self {
+        Self { seeds: Some(Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)))), ..*self }
+    }
+
     /// A new draw, if anything is to be dropped.
     pub fn mask(&self) -> Option<Mask> {
         let seeds = self.seeds.as_ref().filter(|_| self.rate > 0.0)?;

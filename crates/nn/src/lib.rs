@@ -12,6 +12,7 @@
 
 mod adapter;
 mod arrange;
+mod attending_lstm;
 mod attention;
 mod batch_norm;
 mod complex;
@@ -41,6 +42,7 @@ mod window;
 
 pub use adapter::is_adapter;
 pub use arrange::{pick_rows, starts, thin_out};
+pub use attending_lstm::{Attended, AttendingLstm, AttendingState};
 pub use attention::{AttentionWeights, SelfAttention};
 pub use batch_norm::BatchNorm;
 pub use complex::{Matrices, Spectra};

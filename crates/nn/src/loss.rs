@@ -16,7 +16,8 @@ pub struct Loss {
 }
 
 impl Loss {
-    fn new(value: f64, logits: Tensor<2>, gradient: Vec<f32>) -> Self {
+    /// A loss of `logits` whose gradient, of their shape, is already known.
+    pub fn new(value: f64, logits: Tensor<2>, gradient: Vec<f32>) -> Self {
         let (gradient, device) = (HostMatrix::from_values(gradient, logits.dims()[1]), logits.device());
         if device.clone().inner() != Device::flex() {
             return Self { value, surrogate: (logits * gradient.to_device(&device)).sum() };

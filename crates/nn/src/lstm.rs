@@ -33,21 +33,35 @@ impl LstmState {
         Self { hidden, cell }
     }
 
-    /// The composed form of a step.
-    fn after(gates: Tensor<2>, cell: Tensor<2>) -> Self {
+    /// The state that follows `cell`, given the `[batch, 4 * width]` gates that `layer` has made.
+    pub(crate) fn after(layer: &Linear, gates: Tensor<2>, cell: Tensor<2>) -> Self {
         let width = cell.dims()[1];
-        let [input, forget, candidate, output] =
-            [0, 1, 2, 3].map(|i| gates.clone().narrow(1, i * width, width));
-        let cell = sigmoid(forget) * cell + sigmoid(input) * candidate.tanh();
-        Self { hidden: sigmoid(output) * cell.clone().tanh(), cell }
+        if layer.packed().is_none() {
+            let [input, forget, candidate, output] =
+                [0, 1, 2, 3].map(|i| gates.clone().narrow(1, i * width, width));
+            let cell = sigmoid(forget) * cell + sigmoid(input) * candidate.tanh();
+            return Self { hidden: sigmoid(output) * cell.clone().tanh(), cell };
+        }
+        let (cpu, last) = (Cpu::current(), HostMatrix::of(&cell));
+        let trace = LstmTrace::step(cpu, HostMatrix::of(&gates).view(), last.view());
+        if !gates.is_tracked() {
+            return Self { hidden: from_buffer(trace.hidden, width), cell: from_buffer(trace.cell, width) };
+        }
+        let both = trace.hidden.chunks(width).zip(trace.cell.chunks(width)).flat_map(<[_; 2]>::from);
+        let both = HostMatrix::from_values(both.collect::<Vec<_>>().concat(), 2 * width);
+        let both = record([Some(&gates), Some(&cell)], both, move |gradient| {
+            let [of_gates, of_cell] = trace.step_backward(cpu, last.view(), gradient.view());
+            [Some(HostMatrix::from_buffer(of_gates, 4 * width)), last.alike(of_cell)]
+        });
+        Self { hidden: both.clone().narrow(1, 0, width), cell: both.narrow(1, width, width) }
     }
 }
 
 /// The weights of PyTorch's `LSTM` or `LSTMCell` whose names end in a suffix.
-struct Stored<'a> {
-    weights: &'a Weights<'a>,
-    suffix: &'a str,
-    width: usize,
+pub(crate) struct Stored<'a> {
+    pub weights: &'a Weights<'a>,
+    pub suffix: &'a str,
+    pub width: usize,
 }
 
 impl Stored<'_> {
@@ -56,7 +70,7 @@ impl Stored<'_> {
         self.weights.at(format!("{name}{}", self.suffix)).ingredient(shape, init)
     }
 
-    fn input(&self, inputs: usize) -> Result<Affine, Error> {
+    pub fn input(&self, inputs: usize) -> Result<Affine, Error> {
         let bias = || Ok(self.part("bias_ih", &[4 * self.width])? + self.part("bias_hh", &[4 * self.width])?);
         Ok((
             self.part("weight_ih", &[4 * self.width, inputs])?,
@@ -64,7 +78,7 @@ impl Stored<'_> {
         ))
     }
 
-    fn hidden(&self) -> Result<Tensor<2>, Error> {
+    pub fn hidden(&self) -> Result<Tensor<2>, Error> {
         self.part("weight_hh", &[4 * self.width, self.width])
     }
 }
@@ -90,25 +104,7 @@ impl Lstm {
 
     /// Reads `x`, which is `[batch, inputs]`.
     pub fn step(&self, x: Tensor<2>, LstmState { hidden, cell }: LstmState) -> LstmState {
-        let (gates, [_, width]) = (self.gates.forward(Tensor::cat(vec![x, hidden], 1)), cell.dims());
-        if self.gates.packed().is_none() {
-            return LstmState::after(gates, cell);
-        }
-        let (cpu, last) = (Cpu::current(), HostMatrix::of(&cell));
-        let trace = LstmTrace::step(cpu, HostMatrix::of(&gates).view(), last.view());
-        if !gates.is_tracked() {
-            return LstmState {
-                hidden: from_buffer(trace.hidden, width),
-                cell: from_buffer(trace.cell, width),
-            };
-        }
-        let both = trace.hidden.chunks(width).zip(trace.cell.chunks(width)).flat_map(<[_; 2]>::from);
-        let both = HostMatrix::from_values(both.collect::<Vec<_>>().concat(), 2 * width);
-        let both = record([Some(&gates), Some(&cell)], both, move |gradient| {
-            let [of_gates, of_cell] = trace.step_backward(cpu, last.view(), gradient.view());
-            [Some(HostMatrix::from_buffer(of_gates, 4 * width)), last.alike(of_cell)]
-        });
-        LstmState { hidden: both.clone().narrow(1, 0, width), cell: both.narrow(1, width, width) }
+        LstmState::after(&self.gates, self.gates.forward(Tensor::cat(vec![x, hidden], 1)), cell)
     }
 }
 
@@ -172,6 +168,7 @@ fn recur(gates: Tensor<2>, hidden: &Linear, order: Recurrence) -> Tensor<2> {
                 let running = order.rows(step).zip(&mut done).map(|(row, place)| places[row] = place).count();
                 let recurrent = hidden.forward(state.hidden.narrow(0, 0, running));
                 state = LstmState::after(
+                    hidden,
                     pick_rows(gates.clone(), order.rows(step)) + recurrent,
                     state.cell.narrow(0, 0, running),
                 );

@@ -13,6 +13,9 @@ use crate::tape::record;
 use crate::weights::{Engine, Init};
 use crate::{Conv2d, Error, Fusion, HostMatrix, Images, Linear, Lstm, LstmState, Weights};
 
+/// The score of a frame that is to get no weight.
+const RULED_OUT: f32 = -1e9;
+
 /// ESPnet's attentions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -87,13 +90,13 @@ struct Head {
 }
 
 #[derive(Clone, Debug)]
-struct Scorer {
-    keys: Linear,
-    query: Linear,
+pub(crate) struct Scorer {
+    pub keys: Linear,
+    pub query: Linear,
     /// `[1, width]` for additive scores; `None` for dot products.
-    gain: Option<Tensor<2>>,
+    pub gain: Option<Tensor<2>>,
     location: Option<Location>,
-    sharpness: f32,
+    pub sharpness: f32,
 }
 
 /// What a head keeps of its weights.
@@ -131,6 +134,16 @@ impl Frames {
         let heads = self.heads.iter().map(|(keys, values)| (keys.as_ref().map(pick), pick(values)));
         Self { mask: pick_rows(self.mask.clone(), rows.iter().copied()), heads: heads.collect() }
     }
+
+    /// The same, where each member of the batch may look only at a range of its frames.
+    pub fn within(&self, ranges: impl Iterator<Item = std::ops::Range<usize>>) -> Self {
+        let frames = self.mask.dims()[1];
+        let row = |range: std::ops::Range<usize>| {
+            (0..frames).map(move |frame| if range.contains(&frame) { 0.0 } else { RULED_OUT })
+        };
+        let outside = HostMatrix::from_values(ranges.flat_map(row).collect(), frames);
+        Self { mask: self.mask.clone() + outside.to_device(&self.mask.device()), heads: self.heads.clone() }
+    }
 }
 
 impl AttentionState {
@@ -165,9 +178,12 @@ impl RecurrentAttention {
         })
     }
 
+    pub(crate) fn first_scorer(&self) -> &Scorer {
+        self.heads[0].scorer.as_ref().expect("an attention that scores")
+    }
+
     /// Prepares `[frames, width]` of sequences that are not empty, and gives the state before the first step.
     pub fn start(&self, encoded: Tensor<2>, lengths: &[usize]) -> (Frames, AttentionState) {
-        const RULED_OUT: f32 = -1e9;
         let (batch, longest, device) =
             (lengths.len(), lengths.iter().copied().max().unwrap_or(0), encoded.device());
         let places = || {

@@ -3,7 +3,7 @@
 use burn::prelude::*;
 use otolith_kernels::{self as kernels, Activation, Cpu, Matrix, Precision, Taps};
 
-use crate::arrange::transpose_rows;
+use crate::arrange::{each_sequence, starts, transpose_rows};
 use crate::dropout::pointwise;
 use crate::host::{HostMatrix, from_buffer};
 use crate::linear::{Storage, pack};
@@ -19,27 +19,45 @@ fn pad(taps: Taps, x: Tensor<2>) -> Tensor<2> {
     Tensor::cat([before, x, after].into_iter().filter(|part| part.dims()[0] > 0).collect(), 0)
 }
 
-/// `[frames, channels]` to `[outputs, count * channels]`.
-fn unfold(is_composed: bool, taps: Taps, x: Tensor<2>) -> Tensor<2> {
-    let ([frames, channels], x) = (x.dims(), pad(taps, x));
-    let (width, step) = (taps.count * channels, taps.stride * channels);
+/// `[frames, channels]` of sequences to `[outputs, count * channels]`.
+fn unfold(is_composed: bool, taps: Taps, x: Tensor<2>, lengths: &[usize]) -> Tensor<2> {
+    let [frames, channels] = x.dims();
+    let width = taps.count * channels;
     if is_composed {
-        let windows: Tensor<3> = x.unfold(0, taps.count, taps.stride);
-        return windows.swap_dims(1, 2).reshape([taps.outputs(frames), width]);
+        return each_sequence(x, lengths, |x| {
+            let outputs = taps.outputs(x.dims()[0]);
+            let windows: Tensor<3> = pad(taps, x).unfold(0, taps.count, taps.stride);
+            windows.swap_dims(1, 2).reshape([outputs, width])
+        });
     }
-    let padded = HostMatrix::of(&x);
-    let windows: Vec<_> = padded.values().windows(width).step_by(step).collect();
-    let length = padded.values().len();
-    HostMatrix::from_values(windows.concat(), width).made_from(&x, move |gradient| {
-        let mut sums = vec![0.0; length];
-        for (start, window) in (0..).step_by(step).zip(gradient.rows()) {
-            sums[start..].iter_mut().zip(window).for_each(|(sum, slope)| *sum += slope);
+    // The values that each window holds, and the padding before them.
+    let spans =
+        starts(lengths).zip(lengths).filter(|(_, length)| **length > 0).flat_map(|(start, length)| {
+            (0..taps.outputs(*length)).map(move |output| {
+                let reach = output * taps.stride;
+                let [first, end] =
+                    [reach, reach + taps.count].map(|tap| tap.saturating_sub(taps.padding[0]).min(*length));
+                let before = taps.padding[0].saturating_sub(reach).min(taps.count);
+                ((start + first) * channels..(start + end) * channels, before * channels)
+            })
+        });
+    let (spans, values): (Vec<_>, _) = (spans.collect(), HostMatrix::of(&x));
+    let mut windows = Vec::with_capacity(spans.len() * width);
+    for (index, (span, before)) in spans.iter().enumerate() {
+        windows.resize(index * width + before, 0.0);
+        windows.extend_from_slice(&values.values()[span.clone()]);
+    }
+    windows.resize(spans.len() * width, 0.0);
+    HostMatrix::from_values(windows, width).made_from(&x, move |gradient| {
+        let mut sums = vec![0.0; frames * channels];
+        for ((span, before), window) in spans.iter().zip(gradient.rows()) {
+            sums[span.clone()].iter_mut().zip(&window[*before..]).for_each(|(sum, slope)| *sum += slope);
         }
         HostMatrix::from_values(sums, channels)
     })
 }
 
-/// A convolution over the frames of one sequence.
+/// A convolution over frames.
 #[derive(Clone, Debug)]
 pub struct Conv1d {
     /// Each group of channels has its own, from a window of frames to its outputs.
@@ -100,20 +118,31 @@ impl Conv1d {
 
     /// `[frames, inputs]` to `[frames', outputs]`. There must be frames enough for one output.
     pub fn forward(&self, x: Tensor<2>, activation: Activation) -> Tensor<2> {
+        let lengths = [x.dims()[0]];
+        self.forward_batch(x, &lengths, activation)
+    }
+
+    /// [`Self::forward`] for each sequence of a batch.
+    pub fn forward_batch(&self, x: Tensor<2>, lengths: &[usize], activation: Activation) -> Tensor<2> {
         let channels = x.dims()[1] / self.groups.len();
         let outputs = self.groups.iter().enumerate().map(|(group, linear)| {
-            let x = x.clone().narrow(1, group * channels, channels);
-            let Storage::Fused(weights) = &linear.0 else {
-                return linear
-                    .fused(unfold(linear.packed().is_none(), self.taps, x), Fusion::then(activation));
+            let x = if self.groups.len() == 1 {
+                x.clone()
+            } else {
+                x.clone().narrow(1, group * channels, channels)
             };
-            let x = HostMatrix::new(pad(self.taps, x));
-            let windows =
-                Matrix::windows(x.values(), self.taps.count * channels, self.taps.stride * channels);
-            from_buffer(
-                kernels::Linear { norm: None, weights, activation }.apply(Cpu::current(), windows),
-                weights.outputs(),
-            )
+            let Storage::Fused(weights) = &linear.0 else {
+                let windows = unfold(linear.packed().is_none(), self.taps, x, lengths);
+                return linear.fused(windows, Fusion::then(activation));
+            };
+            let one = |x| {
+                let x = HostMatrix::new(pad(self.taps, x));
+                let windows =
+                    Matrix::windows(x.values(), self.taps.count * channels, self.taps.stride * channels);
+                let kernel = kernels::Linear { norm: None, weights, activation };
+                from_buffer(kernel.apply(Cpu::current(), windows), weights.outputs())
+            };
+            if lengths.len() == 1 { one(x) } else { each_sequence(x, lengths, one) }
         });
         let mut outputs: Vec<_> = outputs.collect();
         if outputs.len() == 1 { outputs.remove(0) } else { Tensor::cat(outputs, 1) }
@@ -160,7 +189,7 @@ impl NormalizedConv1d {
 
     /// Folds in the statistics of a `[samples, 1]` waveform.
     pub fn fit(&self, waveform: Tensor<2>) -> FittedConv1d {
-        let windows = unfold(self.engine == Engine::Burn, self.taps, waveform);
+        let windows = unfold(self.engine == Engine::Burn, self.taps, waveform.clone(), &waveform.dims()[..1]);
         let ([count, _], mean) = (windows.dims(), windows.clone().mean_dim(0));
         let centred = windows - mean.clone();
         let covariance = centred.clone().transpose().matmul(centred) / count as f32;
@@ -182,7 +211,7 @@ impl FittedConv1d {
         match &self.packed {
             Some(convolution) => convolution.forward(x, activation),
             None => {
-                let windows = unfold(self.engine == Engine::Burn, self.taps, x);
+                let windows = unfold(self.engine == Engine::Burn, self.taps, x.clone(), &x.dims()[..1]);
                 let y = windows.matmul(self.weight.clone().transpose()) + self.bias.clone();
                 pointwise(self.engine, y, activation, None, None)
             }

@@ -23,6 +23,8 @@ pub struct Job {
     pub output: PathBuf,
     /// The folder or zip of a model to start from. Its features, encoder, decoder and tokens are kept.
     pub init: Option<PathBuf>,
+    /// A file of pronunciations, for a model of phones.
+    pub lexicon: Option<PathBuf>,
     /// In place of the recipe's.
     pub epochs: Option<NonZeroUsize>,
     /// The schedule is fitted to this time. Without `epochs`, all of it is used.
@@ -50,6 +52,7 @@ impl Job {
             valid,
             output,
             init: None,
+            lexicon: None,
             epochs: None,
             max_minutes: None,
             precision: None,
@@ -65,6 +68,8 @@ impl Job {
             self.max_minutes.filter(|minutes| !(minutes.is_finite() && *minutes > 0.0))
         {
             Err(format!("--max-minutes is {minutes}, but must be above 0"))
+        } else if self.lexicon.is_some() && !matches!(self.recipe.objective, Objective::Synthesis(_)) {
+            Err("--lexicon would go unused, since this recipe has no phones; leave it out".into())
         } else {
             self.recipe.check()
         };
@@ -119,7 +124,7 @@ pub enum Event {
     Epoch(Epoch),
 }
 
-/// One line of `metrics.jsonl`. Losses are nats for each token.
+/// One line of `metrics.jsonl`. Losses are nats for each token, or for a voice its objective for each step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Epoch {
     /// Counted from one.
@@ -135,7 +140,7 @@ pub struct Epoch {
     pub train_loss: f64,
     /// Without either.
     pub valid_loss: f64,
-    /// What epochs are ranked by: an error rate in percent, or a language model's perplexity.
+    /// What epochs are ranked by: an error rate in percent, a language model's perplexity, or a voice's distortion.
     pub valid_error: f64,
     /// Of its last step.
     pub learning_rate: f64,
@@ -148,6 +153,11 @@ pub struct Epoch {
     /// The task's further measures.
     #[serde(flatten)]
     pub more: BTreeMap<String, f64>,
+}
+
+impl Epoch {
+    /// The key in `more` of a voice's mel-cepstral distortion, in decibels.
+    pub const DISTORTION: &str = "distortion";
 }
 
 /// What a run came to.

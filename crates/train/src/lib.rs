@@ -14,12 +14,14 @@
 
 mod batches;
 mod checkpoint;
+mod corpus;
 mod error;
 mod finetune;
 mod folder;
 mod hybrid;
 mod job;
 mod language;
+mod lexicon;
 mod noise;
 mod optimizer;
 pub mod recipe;
@@ -27,6 +29,7 @@ mod report;
 mod selection;
 mod stage;
 mod step;
+mod synthesis;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -72,6 +75,16 @@ pub fn train(job: &Job, on_event: &(dyn Fn(Event) + Sync)) -> Result<Outcome, Er
             let (task, parameters) = finetune::FinetuneTask::new(job, recipe, on_event)?;
             trainer::run(
                 &job.with(Objective::Finetune(task.recipe().clone())),
+                &task,
+                parameters,
+                started,
+                on_event,
+            )
+        }
+        Objective::Synthesis(recipe) => {
+            let (task, parameters) = synthesis::SynthesisTask::new(job, recipe, on_event)?;
+            trainer::run(
+                &job.with(Objective::Synthesis(task.recipe().clone())),
                 &task,
                 parameters,
                 started,

@@ -9,7 +9,7 @@ const KNEE_HZ: f64 = 1000.0;
 const KNEE_MEL: f64 = 15.0;
 
 #[derive(Clone)]
-pub(crate) struct Filter {
+pub(super) struct Filter {
     /// The index of the first frequency that has a weight.
     pub first: usize,
     pub weights: Vec<f32>,
@@ -35,7 +35,7 @@ impl Filter {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Scale {
+pub(super) enum Scale {
     /// Linear to 1 kHz and logarithmic above. Triangles are straight in hertz and of equal area.
     Slaney,
     /// HTK's, which Kaldi uses. Triangles are straight in mels and of equal height.

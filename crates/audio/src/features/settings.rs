@@ -105,6 +105,20 @@ impl Features {
         Ok(())
     }
 
+    /// [`Self::check`], for features that a [`Vocoder`](super::Vocoder) is to turn into sound.
+    pub fn check_inverse(&self) -> Result<(), String> {
+        self.check()?;
+        if !self.is_differentiable() {
+            Err("kind must be log-mel, with no deltas, to be turned into sound".into())
+        } else if self.fft_length() % 2 == 1 {
+            Err(format!("fft is {}; choose an even number", self.fft_length()))
+        } else if 2 * self.hop() > self.window() {
+            Err(format!("hop_ms is {}; choose at most half of window_ms", self.hop_ms))
+        } else {
+            Ok(())
+        }
+    }
+
     /// The number of values in a frame, deltas included.
     pub fn width(&self) -> usize {
         (1 + self.deltas) * self.static_width()

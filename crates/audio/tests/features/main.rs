@@ -3,8 +3,8 @@
 mod augment;
 mod extract;
 mod figure;
-mod mel_codec;
 mod rooms;
+mod vocoder;
 
 use std::path::Path;
 

@@ -6,8 +6,6 @@ use otolith_nn::{Error, HostMatrix, Init, Parameter, Parameters, Weights};
 
 use super::config::{Config, Normalization};
 
-/// The names of the training set's mean and deviation.
-const STATISTICS: [&str; 2] = ["normalize.mean", "normalize.std"];
 /// A bin that varies less than this holds only rounding errors, which are not to be scaled up.
 const LEAST_DEVIATION: f32 = 1e-3;
 
@@ -21,12 +19,15 @@ pub struct Frontend {
 }
 
 impl Frontend {
+    /// The names of the training set's mean and deviation.
+    pub(crate) const STATISTICS: [&str; 2] = ["normalize.mean", "normalize.std"];
+
     /// New statistics change nothing.
     pub fn load(weights: Weights, config: &Config) -> Result<Self, Error> {
         let width = config.features.width();
         let statistic = |index: usize| {
             weights
-                .at(STATISTICS[index])
+                .at(Self::STATISTICS[index])
                 .constant(&[width], Init::Constant(index as f32))
                 .map(HostMatrix::new)
         };
@@ -40,14 +41,14 @@ impl Frontend {
 
     /// Stores the statistics of features that new statistics have normalised.
     pub fn store_statistics(moments: &Moments, parameters: &mut Parameters) {
-        for (name, values) in STATISTICS.into_iter().zip([moments.mean(), deviation(moments)]) {
+        for (name, values) in Self::STATISTICS.into_iter().zip([moments.mean(), deviation(moments)]) {
             parameters.tensors.insert(name.into(), Parameter::new(&[values.len()], values));
         }
     }
 
     /// Whether a model comes with its statistics.
     pub fn has_statistics(parameters: &Parameters) -> bool {
-        parameters.tensors.contains_key(STATISTICS[0])
+        parameters.tensors.contains_key(Self::STATISTICS[0])
     }
 
     /// Normalised `[frames, bins]`, [padded](Self::pad).

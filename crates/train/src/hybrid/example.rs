@@ -10,10 +10,10 @@ use otolith_nn::{from_rows, pick_rows};
 use otolith_text::language::{dominant, runs};
 
 use super::HybridTask;
-use super::corpus::Corpus;
 use super::splice::{Cuts, Splicer};
 use super::vocabulary::{encode, frames_needed};
 use crate::Error;
+use crate::corpus::Corpus;
 use crate::stage::{Purpose, Speech, Stage, Take};
 
 /// A varied example may be so many times the longest utterance or scene that is taken.

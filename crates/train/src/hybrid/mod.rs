@@ -1,7 +1,6 @@
 //! The multitask objective of CTC and attention, for one talker or several, on one microphone or an array.
 
 mod balance;
-mod corpus;
 mod evaluate;
 mod example;
 mod init;
@@ -22,11 +21,11 @@ use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 use self::balance::Balance;
-use self::corpus::Corpus;
 use self::example::{Example, Input};
 pub(crate) use self::init::OTHER_FRONT_END;
 use self::splice::{Cuts, Splicer};
 use crate::Error;
+use crate::corpus::Corpus;
 use crate::folder::Folder;
 use crate::noise::Noises;
 use crate::recipe::HybridRecipe;

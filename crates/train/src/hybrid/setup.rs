@@ -13,11 +13,11 @@ use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 use super::balance::Balance;
-use super::corpus::Corpus;
 use super::init::{adopt, copy_into_branches, known_weights};
 use super::languages::spoken;
 use super::splice::Splicer;
 use super::{HybridTask, Model, translations, vocabulary};
+use crate::corpus::Corpus;
 use crate::folder::predates_languages;
 use crate::noise::Noises;
 use crate::recipe::HybridRecipe;
@@ -89,8 +89,8 @@ impl HybridTask {
         config.longest_seconds = Some(longest.max(inherited.unwrap_or(0.0)));
 
         let cache_mb = recipe.data.cache_mb;
-        let mut train = Corpus::new(train, &config, &recipe.augment.speeds, cache_mb - cache_mb / 8);
-        let mut valid = Corpus::new(valid, &config, &[], cache_mb / 8);
+        let mut train = Corpus::new(train, &config.features, &recipe.augment.speeds, cache_mb - cache_mb / 8);
+        let mut valid = Corpus::new(valid, &config.features, &[], cache_mb / 8);
         [train.translations, valid.translations] = translations.unwrap_or_default();
         let known = init.map(|init| known_weights(&init, &config, &tokenizer)).unwrap_or_default();
         let (frontend, parameters) = first_weights(&known, &config, tokenizer.len(), job, &train)?;

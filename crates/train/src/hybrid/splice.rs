@@ -15,7 +15,7 @@ use otolith_text::language::{self, Run};
 use otolith_text::vocabulary::Vocabulary;
 use serde::{Deserialize, Serialize};
 
-use super::corpus::{Corpus, text};
+use crate::corpus::{Corpus, text};
 
 /// The shares of the schedule at which the words are placed.
 pub(super) const MOMENTS: &[f64] = &[0.2, 0.45];
@@ -253,7 +253,7 @@ mod tests {
             panic!()
         };
         let splicer = Splicer::new(&utterances, 0.5, recipe.features.clone());
-        let corpus = Corpus::new(utterances, &recipe.model(), &[], 0);
+        let corpus = Corpus::new(utterances, &recipe.features, &[], 0);
         let cuts = Cuts { rounds: 1, between: vec![Some(vec![1, 2, 3]); 3] };
         // The sound of a word is one frame, with the number of its letter.
         let read =

@@ -1,6 +1,5 @@
 //! What the decoder of a model that translates is to write.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use otolith_data::{Measured, ProblemKind, load_translations, translated_languages};
@@ -11,12 +10,10 @@ use otolith_text::normalize::Normalizer;
 use unicode_normalization::UnicodeNormalization;
 
 use super::vocabulary;
+use crate::corpus::Translations;
 use crate::recipe::HybridRecipe;
 use crate::selection::Selection;
 use crate::{Error, Event};
-
-/// By the id of their utterance.
-pub(super) type Translations = HashMap<String, String>;
 
 /// If a recipe translates: into what, and the translations of the training and the validation set.
 pub(super) fn prepare(
@@ -34,7 +31,7 @@ pub(super) fn prepare(
         None => vocabulary::learn(&settings.tokens, &texts(&both[0]), &train.path)?,
         Some(Translation { tokens, .. }) => {
             if let Some(change) = vocabulary::recase(tokens, &texts(&both[0]), "translations", on_event) {
-                both.iter_mut().flat_map(HashMap::values_mut).for_each(|text| *text = change(text));
+                both.iter_mut().flat_map(Translations::values_mut).for_each(|text| *text = change(text));
             }
             vocabulary::extend(tokens, &texts(&both[0]), &train.path, on_event)?
         }

@@ -6,6 +6,7 @@ mod given;
 mod hybrid;
 mod parse;
 mod rules;
+mod synthesis;
 
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use self::given::Given;
 pub use self::hybrid::{Augment, Data, HybridRecipe, Languages, Loss, Noise, Splice, Staging, Translation};
 pub use self::parse::BUILT_IN;
 use self::rules::{Checked, count, fraction, positive, rule, share, table, within};
+pub use self::synthesis::{Reading, Recordings, SynthesisRecipe, Vocoding};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -47,6 +49,8 @@ pub enum Objective {
     Finetune(FinetuneRecipe),
     /// What a hybrid recipe with an array becomes, if it starts from a pretrained recogniser.
     FrontEnd(FrontEndRecipe),
+    /// A voice.
+    Synthesis(SynthesisRecipe),
     /// From plain text.
     LanguageModel(LanguageRecipe),
 }
@@ -154,6 +158,9 @@ impl Recipe {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
             }
             Objective::Finetune(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::Synthesis(recipe) => {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
             }
             Objective::FrontEnd(recipe) => {

@@ -11,7 +11,7 @@ use super::{
 use crate::Error;
 
 /// The name and text of each recipe in the binary.
-pub const BUILT_IN: [(&str, &str); 13] = [
+pub const BUILT_IN: [(&str, &str); 14] = [
     ("conformer", include_str!("../../../../recipes/conformer.toml")),
     ("transformer", include_str!("../../../../recipes/transformer.toml")),
     ("rnn", include_str!("../../../../recipes/rnn.toml")),
@@ -23,6 +23,7 @@ pub const BUILT_IN: [(&str, &str); 13] = [
     ("mimo", include_str!("../../../../recipes/mimo.toml")),
     ("multilingual", include_str!("../../../../recipes/multilingual.toml")),
     ("translation", include_str!("../../../../recipes/translation.toml")),
+    ("tacotron2", include_str!("../../../../recipes/tacotron2.toml")),
     ("lstm-lm", include_str!("../../../../recipes/lstm-lm.toml")),
     ("transformer-lm", include_str!("../../../../recipes/transformer-lm.toml")),
 ];
@@ -46,6 +47,7 @@ enum TaskName {
     Hybrid,
     Finetune,
     FrontEnd,
+    Synthesis,
     LanguageModel,
 }
 
@@ -100,6 +102,7 @@ impl Recipe {
                 Objective::FrontEnd(without_idle_keys(own, &mut given, front_end, FrontEndRecipe::idle_keys)?)
             }
             TaskName::Finetune => Objective::Finetune(typed(own)?),
+            TaskName::Synthesis => Objective::Synthesis(typed(own)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
         let recipe = Self {

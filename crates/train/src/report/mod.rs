@@ -22,6 +22,19 @@ pub(crate) enum Section {
         title: &'static str,
         figures: Vec<(String, String)>,
     },
+    Samples {
+        title: &'static str,
+        about: &'static str,
+        samples: Vec<Sample>,
+    },
+}
+
+/// A heatmap, with sounds to play.
+pub(crate) struct Sample {
+    pub caption: String,
+    pub picture: Vec<Vec<f32>>,
+    /// Each has a label and a `data:` address.
+    pub sounds: Vec<(&'static str, String)>,
 }
 
 pub(crate) fn page(job: &Job, verdict: &str, epochs: &[Epoch], sections: &[Section]) -> String {
@@ -44,18 +57,22 @@ pub(crate) fn page(job: &Job, verdict: &str, epochs: &[Epoch], sections: &[Secti
         let name = key.strip_suffix("_error")?.replace('_', " ").replace("ctc", "CTC") + "s";
         Some(series(&name, &|epoch| epoch.more.get(key).copied().unwrap_or(f64::NAN)))
     });
-    let errors = match is_text {
-        true => chart::lines("Perplexity for each word", &[series("validation", &|epoch| epoch.valid_error)]),
-        false => chart::lines("Validation errors, %", &errors.collect::<Vec<_>>()),
+    let is_voice = epochs.iter().any(|epoch| epoch.more.contains_key(Epoch::DISTORTION));
+    let ranked = [series("validation", &|epoch| epoch.valid_error)];
+    let errors = match (is_text, is_voice) {
+        (true, _) => chart::lines("Perplexity for each word", &ranked),
+        (_, true) => chart::lines("Mel-cepstral distortion, dB", &ranked),
+        _ => chart::lines("Validation errors, %", &errors.collect::<Vec<_>>()),
     };
-    let charts = chart::lines("Loss for each token", &losses) + &errors;
+    let charts =
+        chart::lines(if is_voice { "Loss for each step" } else { "Loss for each token" }, &losses) + &errors;
     let (style, sections) =
         (include_str!("style.css"), sections.iter().map(Section::html).collect::<String>());
     let (verdict, recipe) = (escape(verdict), escape(&job.recipe.to_toml()));
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:\">\n\
          <title>{name}: training report</title>\n<style>\n{style}</style>\n<h1>{name}</h1>\n\
          <p class=\"verdict\">{verdict}</p>\n<p>{summary}</p>\n<div class=\"figures\">{charts}</div>\n{sections}\
          <details><summary>The recipe</summary><pre>{recipe}</pre></details>\n</html>\n"
@@ -85,6 +102,20 @@ impl Section {
                     )
                 };
                 format!("<h2>{title}</h2>\n{}", figures.iter().map(figure).collect::<String>())
+            }
+            Self::Samples { title, about, samples } => {
+                let player = |(label, address): &(&str, String)| {
+                    format!("<label>{label}<audio controls src=\"{address}\"></audio></label>")
+                };
+                let sample = |Sample { caption, picture, sounds }: &Sample| {
+                    format!(
+                        "<div>{}{}</div>\n",
+                        chart::heatmap(caption, picture),
+                        sounds.iter().map(player).collect::<String>()
+                    )
+                };
+                let samples: String = samples.iter().map(sample).collect();
+                format!("<h2>{title}</h2>\n<p>{about}</p>\n<div class=\"figures\">{samples}</div>\n")
             }
             Self::Heatmaps { title, about, pictures } => {
                 let figures: String =

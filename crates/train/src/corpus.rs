@@ -1,25 +1,27 @@
 //! A checked data set, and its features.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use otolith_audio::augment::change_speed;
-use otolith_audio::features::Extractor;
+use otolith_audio::features::{Extractor, Features};
 use otolith_data::{Measured, read_samples};
-use otolith_models::hybrid::Config;
 
-use super::translations::Translations;
 use crate::selection;
 
 /// The first talker's.
-pub(super) fn text(measured: &Measured) -> &str {
+pub(crate) fn text(measured: &Measured) -> &str {
     measured.utterance.transcripts().first().map_or("", String::as_str)
 }
+
+/// By utterance id.
+pub(crate) type Translations = HashMap<String, String>;
 
 type Slot = OnceLock<Arc<[f32]>>;
 
 /// Utterances whose samples and features are read when they are asked for, and kept while there is room.
-pub(super) struct Corpus {
+pub(crate) struct Corpus {
     pub utterances: Vec<Measured>,
     /// Of all of them, for a model that translates.
     pub translations: Translations,
@@ -35,7 +37,7 @@ pub(super) struct Corpus {
 }
 
 impl Corpus {
-    pub fn new(utterances: Vec<Measured>, config: &Config, speeds: &[f64], cache_mb: usize) -> Self {
+    pub fn new(utterances: Vec<Measured>, features: &Features, speeds: &[f64], cache_mb: usize) -> Self {
         let speeds: Vec<_> =
             [1.0].into_iter().chain(speeds.iter().copied().filter(|speed| *speed != 1.0)).collect();
         Self {
@@ -43,7 +45,7 @@ impl Corpus {
             samples: vec![Slot::new(); utterances.len() * speeds.len()],
             utterances,
             translations: Translations::new(),
-            extractor: config.features.extractor(),
+            extractor: features.extractor(),
             speeds,
             room: cache_mb.saturating_mul(1 << 20).into(),
         }

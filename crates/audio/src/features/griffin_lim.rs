@@ -10,7 +10,7 @@ const MOMENTUM: f32 = 0.99;
 
 /// A signal of `frames * hop` samples whose spectra have nearly these `[frames, bins]` magnitudes, by the fast
 /// Griffin-Lim algorithm (Perraudin et al. 2013). The seed draws the first phases.
-pub(crate) fn griffin_lim(stft: &Stft, magnitudes: &[f32], seed: u64) -> Vec<f32> {
+pub(super) fn griffin_lim(stft: &Stft, magnitudes: &[f32], seed: u64) -> Vec<f32> {
     let length = magnitudes.len() / stft.bins() * stft.hop();
     let mut random = fastrand::Rng::with_seed(seed);
     let with_any_phase = magnitudes.iter().map(|magnitude| {
