@@ -12,6 +12,7 @@ mod lm;
 mod models;
 mod protected;
 mod score;
+mod speak;
 mod train;
 mod transcribe;
 
@@ -46,6 +47,8 @@ enum Command {
     Align(align::Args),
     /// Take echo and noise out of a microphone array's recording, and separate its talkers
     Enhance(enhance::Args),
+    /// Turn text into speech
+    Speak(speak::Args),
     /// Measure the error rate of transcripts, or the BLEU and chrF of translations
     Score(score::Args),
     /// Train a model on your own data
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Transcribe(args) => transcribe::run(args),
         Command::Align(args) => align::run(args),
         Command::Enhance(args) => enhance::run(args),
+        Command::Speak(args) => speak::run(args),
         Command::Lm(command) => lm::run(command),
         Command::Score(args) => score::run(args),
         Command::Train(args) => train::run(args),

@@ -15,13 +15,13 @@ pub enum Command {
     List,
     /// Download models, or update them to their newest revision, and print their folders
     Pull {
-        /// Aliases or Hugging Face ids; auto stands for all that it may need
+        /// Aliases, Hugging Face ids or Piper voices; auto stands for all that it may need
         #[arg(value_name = "MODEL", default_value = AUTO)]
         models: Vec<String>,
     },
     /// Delete downloads and packed weights
     Remove {
-        /// Aliases, Hugging Face ids or folders; a folder loses only its packed weights
+        /// Aliases, Hugging Face ids, Piper voices or folders; a folder loses only its packed weights
         #[arg(value_name = "MODEL", required = true)]
         models: Vec<String>,
     },

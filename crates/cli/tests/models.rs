@@ -67,3 +67,36 @@ fn the_default_pull_is_all_that_auto_may_need() {
         assert_eq!(row.contains(" ready "), row.ends_with("(used by auto)"), "{row}");
     }
 }
+
+#[test]
+fn a_voice_is_only_its_two_files() {
+    let (hub, home) = (MockHub::start(), TempDir::new().unwrap());
+    let voices = ["en_US-ljspeech-medium", "pt_PT-tugão-x_low"];
+    for name in voices.iter().flat_map(|voice| [format!("{voice}.onnx"), format!("{voice}.onnx.json")]) {
+        hub.state().files.insert(name.replace('ã', "%C3%A3"), name.into());
+    }
+    let states = || {
+        let (table, _) = models(&hub, &home, &["list"], 0);
+        let row = |voice| table.lines().find(|row| row.contains(voice));
+        voices.map(|voice| row(voice).and_then(|row| row.split_whitespace().nth(2)).unwrap_or("-").to_owned())
+    };
+    assert_eq!(states(), ["absent", "-"]);
+
+    let (folders, _) = models(&hub, &home, &["pull", "piper", voices[1]], 0);
+    let folder = Path::new(folders.lines().next().unwrap());
+    assert!(folder.ends_with("en/en_US/ljspeech/medium"));
+    assert_eq!(
+        std::fs::read(folder.join("en_US-ljspeech-medium.onnx")).unwrap(),
+        b"en_US-ljspeech-medium.onnx"
+    );
+    assert!(hub.state().requests.iter().all(|request| request.path.contains(".onnx")));
+    assert_eq!(states(), ["ready", "ready"]);
+
+    models(&hub, &home, &["remove", voices[0]], 0);
+    assert_eq!(states(), ["absent", "ready"]);
+    assert_eq!(home.path().join("hub/models--rhasspy--piper-voices/blobs").read_dir().unwrap().count(), 2);
+    assert!(
+        models(&hub, &home, &["pull", "en_US-nobody-low"], 1).1.contains("does not offer the Piper voice")
+    );
+    models(&hub, &home, &["pull", "en_US-..-low"], 2);
+}

@@ -27,6 +27,7 @@ pub mod input;
 pub mod lm;
 mod loading;
 mod pipeline;
+pub mod speak;
 pub mod store;
 mod transcriber;
 mod transcript;

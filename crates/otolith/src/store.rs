@@ -8,6 +8,7 @@ mod download;
 mod error;
 mod hub;
 mod name;
+mod piper;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,11 +19,18 @@ pub use download::Download;
 pub use error::Error;
 use hub::Hub;
 pub use name::{ALIASES, Alias};
-use name::{Name, RepoId};
+use name::{Name, RepoId, alias_of};
+use otolith_models::is_voice;
+use piper::PiperVoice;
 
 /// [`Store::resolve`] on the store that the environment describes.
 pub fn resolve(model: &str, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
     Store::from_env().resolve(model, progress)
+}
+
+/// [`Store::resolve_voice`] on the store that the environment describes.
+pub fn resolve_voice(model: &str, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
+    Store::from_env().resolve_voice(model, progress)
 }
 
 /// [`Store::packed_dir`] on the store that the environment describes.
@@ -48,7 +56,7 @@ pub struct Store {
 /// A row of [`Store::list`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// The Hugging Face id.
+    /// The Hugging Face id, or the name of a Piper voice.
     pub id: String,
     /// Its short name, if it has one.
     pub alias: Option<&'static Alias>,
@@ -101,8 +109,11 @@ impl Store {
     /// Returns the folder of `model` (an alias, a Hugging Face id or a folder), downloading it if need be.
     pub fn resolve(&self, model: &str, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
         let repo = match Name::parse(model)? {
-            Name::Folder(folder) => return cache::check_folder(&folder).map(|()| folder),
             Name::Repo(id) => self.repo(id)?,
+            Name::Folder(folder) if !is_voice(&folder) => {
+                return cache::check_folder(&folder).map(|()| folder);
+            }
+            Name::Folder(_) | Name::Piper(_) => return Err(Error::IsVoice { model: model.into() }),
         };
         if let Some(snapshot) = repo.current() {
             return cache::check_supported(repo.id.as_str(), &snapshot).map(|()| snapshot);
@@ -114,10 +125,28 @@ impl Store {
         })
     }
 
+    /// Returns the path that `load_voice` takes for `model` (a Piper voice's name, `.onnx` file or folder, or a
+    /// folder from training), downloading it if need be.
+    pub fn resolve_voice(&self, model: &str, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
+        let is_recognizer = match Name::parse(model) {
+            Ok(Name::Folder(path)) if is_voice(&path) => return Ok(path),
+            Ok(Name::Piper(voice)) => {
+                let cached = voice.find(&self.repo(piper::repository())?);
+                return cached.map_or_else(|| self.download_voice(&voice, progress), Ok);
+            }
+            Ok(Name::Folder(folder)) => cache::check_folder(&folder).is_ok(),
+            Ok(Name::Repo(id)) => alias_of(id.as_str()).is_some() || self.repo(id)?.is_supported(),
+            Err(_) => model == crate::AUTO,
+        };
+        let model = model.into();
+        Err(if is_recognizer { Error::IsRecognizer { model } } else { Error::NotVoice { model } })
+    }
+
     /// Downloads the newest revision of `model`, unless it is here already, and returns its folder.
     pub fn pull(&self, model: &str, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
         let repo = match Name::parse(model)? {
             Name::Folder(folder) => return Err(Error::NotOnHub { folder }),
+            Name::Piper(voice) => return self.download_voice(&voice, progress),
             Name::Repo(id) => self.repo(id)?,
         };
         let previous = repo.current();
@@ -130,25 +159,35 @@ impl Store {
 
     /// Lists every alias, then the other cached models that Otolith can load.
     pub fn list(&self) -> Vec<Entry> {
-        let aliased = ALIASES.iter().filter_map(|alias| RepoId::parse(alias.id));
+        let aliased = ALIASES.iter().filter_map(|alias| {
+            let voice = || PiperVoice::parse(alias.id).map(|voice| self.voice_entry(voice));
+            RepoId::parse(alias.id).map(|id| self.entry(id)).or_else(voice)
+        });
         let others = self
             .hub_cache
             .iter()
             .flat_map(|root| Repo::all(root))
-            .filter(|repo| repo.id.alias().is_none() && repo.is_supported())
-            .map(|repo| repo.id);
-        aliased.chain(others).map(|id| self.entry(id)).collect()
+            .filter(Repo::is_supported)
+            .map(|repo| self.entry(repo.id));
+        let voices = self.repo(piper::repository()).into_iter().flat_map(|repo| PiperVoice::all(&repo));
+        let others = others.chain(voices.map(|voice| self.voice_entry(voice)));
+        aliased.chain(others.filter(|entry| entry.alias.is_none())).collect()
     }
 
     /// Deletes the download and the packed weights of `model`. Of a folder, only the packed weights go.
     pub fn remove(&self, model: &str) -> Result<(), Error> {
         let folders = match Name::parse(model)? {
-            Name::Folder(folder) => [self.packed_dir(&folder), None],
-            Name::Repo(id) => [&self.packed_cache, &self.hub_cache]
-                .map(|root| root.as_ref().map(|root| root.join(id.folder_name()))),
+            Name::Folder(folder) => Vec::from_iter(self.packed_dir(&folder)),
+            Name::Repo(id) => self
+                .packed_cache
+                .iter()
+                .chain(&self.hub_cache)
+                .map(|root| root.join(id.folder_name()))
+                .collect(),
+            Name::Piper(voice) => voice.remove_blobs(&self.repo(piper::repository())?)?,
         };
         let mut removed = false;
-        for folder in folders.iter().flatten() {
+        for folder in &folders {
             removed |= remove_folder(folder)?;
         }
         if removed { Ok(()) } else { Err(Error::NotCached { model: model.into() }) }
@@ -173,23 +212,44 @@ impl Store {
     }
 
     fn download(&self, repo: &Repo, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
+        download::newest(&self.hub(repo, repo.id.as_str())?, repo, progress)
+    }
+
+    fn download_voice(&self, voice: &PiperVoice, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
+        let repo = self.repo(piper::repository())?;
+        download::voice(&self.hub(&repo, &voice.name)?, &repo, voice, progress)
+    }
+
+    fn hub<'a>(&'a self, repo: &'a Repo, model: &str) -> Result<Hub<'a>, Error> {
         if self.offline {
-            return Err(Error::Offline { model: repo.id.as_str().into() });
+            return Err(Error::Offline { model: model.into() });
         }
-        download::newest(&Hub::new(&self.endpoint, self.token.as_deref(), &repo.id), repo, progress)
+        Ok(Hub::new(&self.endpoint, self.token.as_deref(), &repo.id))
     }
 
     fn entry(&self, id: RepoId) -> Entry {
         let size_in =
-            |root: &Option<PathBuf>| root.as_ref().map_or(0, |root| size(&root.join(id.folder_name())));
+            |root: &Option<PathBuf>| root.as_ref().map_or(0, |root| size([root.join(id.folder_name())]));
         let downloaded_bytes = size_in(&self.hub_cache);
-        let state = match self.repo(id.clone()).ok().and_then(|repo| repo.current()) {
-            Some(_) => State::Ready,
-            None if downloaded_bytes > 0 => State::Partial,
-            None => State::Absent,
+        let is_ready = self.repo(id.clone()).is_ok_and(|repo| repo.current().is_some());
+        Entry::new(id.as_str(), is_ready, downloaded_bytes, size_in(&self.packed_cache))
+    }
+
+    fn voice_entry(&self, voice: PiperVoice) -> Entry {
+        let repo = self.repo(piper::repository()).ok();
+        let is_ready = repo.iter().any(|repo| voice.find(repo).is_some());
+        Entry::new(&voice.name, is_ready, size(repo.iter().flat_map(|repo| voice.folders(repo))), 0)
+    }
+}
+
+impl Entry {
+    fn new(id: &str, is_ready: bool, downloaded_bytes: u64, packed_bytes: u64) -> Self {
+        let state = match downloaded_bytes {
+            _ if is_ready => State::Ready,
+            0 => State::Absent,
+            _ => State::Partial,
         };
-        let packed_bytes = size_in(&self.packed_cache);
-        Entry { id: id.as_str().into(), alias: id.alias(), state, downloaded_bytes, packed_bytes }
+        Self { id: id.into(), alias: alias_of(id), state, downloaded_bytes, packed_bytes }
     }
 }
 
@@ -205,9 +265,9 @@ fn path_variable(name: &str) -> Option<PathBuf> {
     }
 }
 
-/// Bytes under `folder`, counting a file once however many links lead to it.
-fn size(folder: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+/// Bytes under the folders, counting a file once however many links lead to it.
+fn size(folders: impl IntoIterator<Item = PathBuf>) -> u64 {
+    let entries = folders.into_iter().flat_map(walkdir::WalkDir::new).flatten();
     let targets: HashSet<_> = entries.filter_map(|entry| entry.path().canonicalize().ok()).collect();
     targets.iter().flat_map(fs::metadata).filter(fs::Metadata::is_file).map(|file| file.len()).sum()
 }

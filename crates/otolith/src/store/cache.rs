@@ -69,6 +69,10 @@ impl Repo {
         self.folder.join("snapshots").join(commit)
     }
 
+    pub fn snapshots(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        children(&self.folder.join("snapshots"))
+    }
+
     pub fn blob(&self, hash: &str) -> PathBuf {
         self.folder.join("blobs").join(hash)
     }
@@ -86,14 +90,13 @@ impl Repo {
     }
 
     pub fn newest_usable(&self) -> Option<PathBuf> {
-        children(&self.folder.join("snapshots"))
+        self.snapshots()
             .filter(|snapshot| check_folder(snapshot).is_ok())
             .max_by_key(|snapshot| snapshot.metadata().and_then(|folder| folder.modified()).ok())
     }
 
     pub fn is_supported(&self) -> bool {
-        children(&self.folder.join("snapshots"))
-            .any(|snapshot| check_supported(self.id.as_str(), &snapshot).is_ok())
+        self.snapshots().any(|snapshot| check_supported(self.id.as_str(), &snapshot).is_ok())
     }
 
     /// Points `main` at `commit`, in one step so that no reader sees half of it.
@@ -132,7 +135,8 @@ impl Repo {
                 fs::remove_file(&path)?;
             }
             // Like Python, keep the file itself in the snapshot where links are not to be had.
-            symlink(&Path::new("../../blobs").join(hash), &path)
+            let up = "../".repeat(2 + file.matches('/').count());
+            symlink(&Path::new(&up).join("blobs").join(hash), &path)
                 .or_else(|_| fs::rename(self.blob(hash), &path))
         };
         link().map_err(Error::io(&path))

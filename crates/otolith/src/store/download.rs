@@ -11,6 +11,7 @@ use ring::digest;
 use super::Error;
 use super::cache::{self, CHARACTERS, CONFIG, OPTIONAL, Repo, TOKENIZER, WEIGHTS, WEIGHTS_INDEX};
 use super::hub::{Hub, RemoteFile, network};
+use super::piper::PiperVoice;
 
 /// How many requests in a row may fail without bringing a new byte.
 const ATTEMPTS: u32 = 3;
@@ -21,7 +22,7 @@ const CHUNK_BYTES: usize = 1 << 18;
 /// How far a download has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Download {
-    /// The model's Hugging Face id.
+    /// The model's Hugging Face id, or the voice's name.
     pub model: String,
     /// Bytes on disk, including those of an earlier attempt.
     pub received: u64,
@@ -33,11 +34,40 @@ pub struct Download {
 pub(super) fn newest(hub: &Hub, repo: &Repo, progress: &dyn Fn(Download)) -> Result<PathBuf, Error> {
     let model = repo.id.as_str();
     let config = describe(hub, "main", CONFIG)?.ok_or_else(|| missing(repo, CONFIG))?;
-    let snapshot = repo.snapshot(&config.commit);
     fetch(hub, repo, &config, &|_| {})?;
-    cache::check_supported(model, &snapshot)?;
+    cache::check_supported(model, &repo.snapshot(&config.commit))?;
+    complete(hub, repo, model, &config.commit, plan(hub, repo, &config.commit)?, progress)
+}
 
-    let mut files = plan(hub, repo, &config.commit)?;
+/// Completes the newest revision of a voice, and returns its folder.
+pub(super) fn voice(
+    hub: &Hub,
+    repo: &Repo,
+    voice: &PiperVoice,
+    progress: &dyn Fn(Download),
+) -> Result<PathBuf, Error> {
+    let unknown = || Error::NoSuchVoice { model: voice.name.clone() };
+    let find = |revision, name| match describe(hub, revision, name) {
+        Err(Error::Unavailable { status: 403, .. }) => Err(unknown()),
+        outcome => outcome?.ok_or_else(unknown),
+    };
+    let [settings, graph] = voice.files();
+    let settings = find("main", &settings)?;
+    let commit = settings.commit.clone();
+    let files = vec![settings, find(&commit, &graph)?];
+    complete(hub, repo, &voice.name, &commit, files, progress).map(|snapshot| voice.folder_in(&snapshot))
+}
+
+/// Fetches those of the files that a revision lacks, makes it the current one and returns its folder.
+fn complete(
+    hub: &Hub,
+    repo: &Repo,
+    model: &str,
+    commit: &str,
+    mut files: Vec<RemoteFile>,
+    progress: &dyn Fn(Download),
+) -> Result<PathBuf, Error> {
+    let snapshot = repo.snapshot(commit);
     files.retain(|file| !snapshot.join(&file.name).exists());
     let total = files.iter().map(|file| file.size).sum();
     let mut done = 0;
@@ -48,7 +78,7 @@ pub(super) fn newest(hub: &Hub, repo: &Repo, progress: &dyn Fn(Download)) -> Res
         done += file.size;
     }
     // Last, so that an interrupted update leaves the previous revision in use.
-    repo.set_current(&config.commit)?;
+    repo.set_current(commit)?;
     Ok(snapshot)
 }
 

@@ -3,6 +3,9 @@ use std::path::{Path, PathBuf};
 
 use super::ALIASES;
 
+const VOICES: &str = "give a Piper voice's name (such as en_US-ljspeech-medium), its .onnx file with the \
+                      .onnx.json beside it, or the folder of a voice from `otolith train`";
+
 /// Why a model could not be found, downloaded or removed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -14,6 +17,21 @@ pub enum Error {
         ALIASES.iter().map(|alias| alias.name).collect::<Vec<_>>().join(", ")
     )]
     UnknownModel { model: String },
+
+    #[error("{model} is a voice, which speaks but does not listen; use it with `otolith speak --model`")]
+    IsVoice { model: String },
+
+    #[error("{model} is a recogniser, which listens but does not speak; {VOICES}")]
+    IsRecognizer { model: String },
+
+    #[error("{model} is not a voice; {VOICES}")]
+    NotVoice { model: String },
+
+    #[error(
+        "the hub does not offer the Piper voice {model}; check its name and letter case at \
+         https://huggingface.co/rhasspy/piper-voices"
+    )]
+    NoSuchVoice { model: String },
 
     #[error("{model} is a '{model_type}' model, which Otolith cannot run; see `otolith models list`")]
     Unsupported { model: String, model_type: String },
@@ -58,7 +76,14 @@ pub enum Error {
 impl Error {
     /// Whether the call itself was wrong, so that repeating it cannot help.
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::UnknownModel { .. } | Self::NotOnHub { .. })
+        matches!(
+            self,
+            Self::UnknownModel { .. }
+                | Self::NotOnHub { .. }
+                | Self::IsVoice { .. }
+                | Self::IsRecognizer { .. }
+                | Self::NotVoice { .. }
+        )
     }
 
     pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> Self {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use ureq::http::{Method, Request, Response, StatusCode, Uri, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -91,6 +92,8 @@ impl<'a> Hub<'a> {
     }
 
     fn url(&self, revision: &str, name: &str) -> String {
+        // A few voices have accents in their names.
+        let name = utf8_percent_encode(name, CONTROLS);
         format!("{}/{}/resolve/{revision}/{name}", self.endpoint, self.repo.as_str())
     }
 

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use otolith_models::espnet::is_espnet;
+use otolith_models::is_voice;
 
 use super::Error;
+use super::piper::PiperVoice;
+use crate::speak::DEFAULT_VOICE;
 
 /// A short name for a model on the Hugging Face hub.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Alias {
     /// The short name.
     pub name: &'static str,
-    /// The Hugging Face id that it stands for.
+    /// The Hugging Face id, or the Piper voice, that it stands for.
     pub id: &'static str,
     /// What the model is for, in a few words.
     pub summary: &'static str,
@@ -34,12 +37,18 @@ pub const ALIASES: &[Alias] = &[
         summary: "100 languages; the most accurate",
     },
     Alias { name: "wav2vec2", id: "facebook/wav2vec2-base-960h", summary: "English, upper case" },
+    Alias { name: "piper", id: DEFAULT_VOICE, summary: "a voice: US English" },
 ];
 
+pub(super) fn alias_of(id: &str) -> Option<&'static Alias> {
+    ALIASES.iter().find(|alias| alias.id == id)
+}
+
 pub(super) enum Name {
-    /// A folder, or ESPnet's zip of one.
+    /// A folder, ESPnet's zip of one, or Piper's `.onnx` file.
     Folder(PathBuf),
     Repo(RepoId),
+    Piper(PiperVoice),
 }
 
 impl Name {
@@ -48,11 +57,16 @@ impl Name {
         let (path, unknown) = (Path::new(model), || Error::UnknownModel { model: model.into() });
         let id = match ALIASES.iter().find(|alias| alias.name == model) {
             Some(alias) => alias.id,
-            None if path.is_dir() || is_espnet(path) => return Ok(Self::Folder(path.into())),
+            None if path.is_dir() || is_espnet(path) || is_voice(path) => {
+                return Ok(Self::Folder(path.into()));
+            }
             None if path.is_file() => return Err(unknown()),
             None => model,
         };
-        RepoId::parse(id).map(Self::Repo).ok_or_else(unknown)
+        RepoId::parse(id)
+            .map(Self::Repo)
+            .or_else(|| PiperVoice::parse(id).map(Self::Piper))
+            .ok_or_else(unknown)
     }
 }
 
@@ -72,10 +86,6 @@ impl RepoId {
 
     pub fn folder_name(&self) -> String {
         format!("models--{}", self.0.replace('/', "--"))
-    }
-
-    pub fn alias(&self) -> Option<&'static Alias> {
-        ALIASES.iter().find(|alias| alias.id == self.0)
     }
 
     pub fn as_str(&self) -> &str {

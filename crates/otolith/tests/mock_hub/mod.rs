@@ -18,7 +18,7 @@ pub struct MockHub {
     state: Arc<Mutex<State>>,
 }
 
-/// Every repository under `nvidia/`, `openai/` and `acme/` has the same files.
+/// Every repository under `nvidia/`, `openai/`, `acme/` and `rhasspy/` has the same files.
 #[derive(Default)]
 pub struct State {
     pub commit: String,
@@ -113,7 +113,7 @@ impl State {
     fn answer(&mut self, request: Request) -> Vec<u8> {
         self.requests.push(request.clone());
         let name = request.path.rsplit('/').next().unwrap();
-        if !["/nvidia/", "/openai/", "/acme/", "/contents/"]
+        if !["/nvidia/", "/openai/", "/acme/", "/rhasspy/", "/contents/"]
             .iter()
             .any(|owner| request.path.starts_with(owner))
         {
