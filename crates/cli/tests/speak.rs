@@ -62,12 +62,12 @@ fn text_from_anywhere_and_saved_anyhow_sounds_the_same() {
     let utf16: Vec<_> = format!("\u{feff}{TEXT}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     folder.write("plain.txt", TEXT);
     folder.write("WINDOWS.TXT", format!("\u{feff}{}", TEXT.replace('\n', " \r\n")));
-    folder.write("notes.md", &utf16);
+    folder.write("notes.md", utf16);
     let expected = folder.output("speak -m TINY -o -", TEXT);
     for source in ["plain.txt", "WINDOWS.TXT", "--file notes.md"] {
         assert!(folder.output(&format!("speak {source} -m TINY -o -"), "") == expected, "{source}");
     }
-    assert!(folder.output("speak - -m TINY -o -", utf16) == expected);
+    assert!(folder.output("speak - -m TINY -o -", folder.read("WINDOWS.TXT")) == expected);
     folder.command("speak -m TINY -o a.wav").arg(TEXT).assert().success();
     // Only the header's lengths differ from a pipe's.
     assert!(folder.read("a.wav")[44..] == expected[44..]);

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 
 use crate::console::{self, UsageError};
 
@@ -46,10 +46,15 @@ impl<'a> Text<'a> {
     }
 
     pub fn read(&self) -> Result<String> {
-        if self.is_stdin() && io::stdin().is_terminal() {
-            console::note("Type the text, then press Ctrl-D");
-        }
         match self {
+            // Opening it by name would fail on a socket, and on Windows.
+            _ if self.is_stdin() => {
+                if io::stdin().is_terminal() {
+                    console::note("Type the text, then press Ctrl-D");
+                }
+                io::read_to_string(io::stdin())
+                    .context("cannot read standard input, which must be UTF-8 text")
+            }
             Self::Words(words) => Ok((*words).into()),
             Self::File(path) => Ok(otolith_data::read_text(path)?),
         }
@@ -60,6 +65,7 @@ impl<'a> Text<'a> {
             Self::Words(words) => {
                 UsageError(format!("{words:?} has nothing to pronounce; give some words")).into()
             }
+            _ if self.is_stdin() => anyhow!("standard input has nothing to pronounce; give some words"),
             Self::File(path) => anyhow!("{} has nothing to pronounce; give some words", path.display()),
         }
     }

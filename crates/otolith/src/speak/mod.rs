@@ -13,8 +13,6 @@
 
 mod paragraphs;
 mod sentences;
-#[cfg(test)]
-mod tests;
 
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Mutex, PoisonError};

@@ -1,4 +1,6 @@
-use super::{Pause, sentences};
+//! How text is cut for a voice.
+
+use otolith::speak::{Pause, sentences};
 
 fn split(text: &str, longest: usize) -> String {
     sentences(text, longest).map(|sentence| sentence.text).collect::<Vec<_>>().join("|")
