@@ -18,12 +18,12 @@ const BAR_STEPS: f64 = 100_000.0;
 #[derive(clap::Args)]
 pub struct Args {
     /// conformer, transformer, rnn, deepspeech2, finetune, far-field, multichannel, multispeaker, mimo, multilingual,
-    /// translation, tacotron2, lstm-lm, transformer-lm, or a TOML file
+    /// translation, tacotron2, cycle, cycle-voice, lstm-lm, transformer-lm, or a TOML file
     recipe: PathBuf,
 
     /// The Kaldi data directory or manifest to learn from, or for a language model a text
-    #[arg(long, value_name = "DATA")]
-    train: PathBuf,
+    #[arg(long, value_name = "DATA", required_unless_present = "text")]
+    train: Option<PathBuf>,
 
     /// The data that judges each epoch and chooses the CTC weight
     #[arg(long, value_name = "DATA")]
@@ -41,6 +41,19 @@ pub struct Args {
     /// Pronunciations in CMUdict's, Sphinx's or Kaldi's form, for a model of phones [default: letters]
     #[arg(long, value_name = "FILE")]
     lexicon: Option<PathBuf>,
+
+    /// For cycle: the voice that speaks --text and rebuilds --audio. A folder from cycle-voice, or for --text
+    /// alone any voice, such as piper
+    #[arg(long, value_name = "MODEL")]
+    synthesizer: Option<String>,
+
+    /// For cycle: sentences with no audio, one on each line. With it, --train may be left out
+    #[arg(long, value_name = "FILE")]
+    text: Option<PathBuf>,
+
+    /// For cycle: speech with no transcripts. Any that it has are not read
+    #[arg(long, value_name = "DATA")]
+    audio: Option<PathBuf>,
 
     /// Passes over the data [default: the recipe's, or as many as --max-minutes allows]
     #[arg(long, value_name = "N")]
@@ -79,6 +92,9 @@ pub fn run(args: Args) -> Result<()> {
         output,
         init,
         lexicon,
+        synthesizer,
+        text,
+        audio,
         epochs,
         max_minutes,
         precision,
@@ -99,16 +115,22 @@ pub fn run(args: Args) -> Result<()> {
         .into());
     }
     let downloads = DownloadDisplay::default();
-    let init = init
-        .map(|name| otolith::store::resolve(&name, &|download| downloads.update(&download)))
+    let is_voice = matches!(recipe.objective, otolith_train::recipe::Objective::Synthesis(_));
+    let resolve = if is_voice { otolith::store::resolve_voice } else { otolith::store::resolve };
+    let init = init.map(|name| resolve(&name, &|download| downloads.update(&download))).transpose()?;
+    let synthesizer = synthesizer
+        .map(|name| otolith::store::resolve_voice(&name, &|download| downloads.update(&download)))
         .transpose()?;
     let job = Job {
         recipe,
-        train,
+        train: train.unwrap_or_default(),
         valid,
         output,
         init,
         lexicon,
+        synthesizer,
+        text,
+        audio,
         epochs,
         max_minutes,
         precision,
@@ -176,7 +198,11 @@ fn describe(epoch: &Epoch) -> String {
     let rest = match epoch.words {
         Some(words) => format!("perplexity {valid_error:.1}, {:.0} words a second", words as f64 / seconds),
         None if epoch.more.contains_key(Epoch::DISTORTION) => {
-            format!("distortion {valid_error:.2} dB, {:.0}x real time", epoch.audio_s / seconds)
+            format!(
+                "distortion {:.2} dB, {:.0}x real time",
+                epoch.more[Epoch::DISTORTION],
+                epoch.audio_s / seconds
+            )
         }
         None => format!("errors {valid_error:.1}%, {:.0}x real time", epoch.audio_s / seconds),
     };

@@ -24,7 +24,7 @@ pub struct Checked {
     pub problems: Vec<Problem>,
 }
 
-/// An utterance that has a transcript, or one for each talker, and readable audio.
+/// An utterance that has readable audio, and after [`check()`](crate::check()) a transcript or one for each talker.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
     /// As [`load`](crate::load) gives it.
@@ -53,7 +53,20 @@ pub struct Measured {
 ///
 /// If a table cannot be read or holds a malformed line.
 pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
-    let Listing { mut utterances, conflicts, stray_texts, separated } = Listing::read(path)?;
+    Ok(sort(Listing::read(path)?, allow_commands, true))
+}
+
+/// [`check()`] for the audio alone. It reads no transcripts, and the utterances have none.
+///
+/// # Errors
+///
+/// If the list of recordings or of segments cannot be read, or holds a malformed line.
+pub fn check_audio(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
+    Ok(sort(Listing::read_audio(path)?, allow_commands, false))
+}
+
+fn sort(listing: Listing, allow_commands: bool, needs_text: bool) -> Checked {
+    let Listing { mut utterances, conflicts, stray_texts, separated } = listing;
     let conflicting: HashSet<_> = conflicts.iter().map(|conflict| &conflict.id).collect();
     utterances.retain(|utterance| !conflicting.contains(&utterance.id));
     let stray_texts = stray_texts.into_iter().filter(|id| !conflicting.contains(id)).map(|id| Problem {
@@ -70,7 +83,7 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
             let detail = "which of its mixture's transcripts it says is not known".into();
             Some(Problem { id: utterance.id.clone(), kind: ProblemKind::SeparatedVoice, detail })
         } else {
-            text_problem(&utterance, extent.as_ref().ok().map(|extent| extent.seconds))
+            text_problem(&utterance, extent.as_ref().ok().map(|extent| extent.seconds)).filter(|_| needs_text)
         };
         match (extent, text_problem) {
             (Ok(extent), None) => {
@@ -85,7 +98,7 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
             (extent, text_problem) => problems.extend(extent.err().into_iter().chain(text_problem)),
         }
     }
-    Ok(Checked { usable, problems })
+    Checked { usable, problems }
 }
 
 fn text_problem(utterance: &Utterance, seconds: Option<f64>) -> Option<Problem> {

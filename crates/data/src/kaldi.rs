@@ -58,20 +58,25 @@ pub fn recording_list(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// Reads a list of recordings, and the tables beside it if it is a directory's `wav.scp`.
-pub fn list(scp: &Path) -> Result<Listing, Error> {
+/// Reads a list of recordings, and any `segments` beside it if it is a directory's `wav.scp`.
+pub fn list_audio(scp: &Path) -> Result<Listing, Error> {
     let folder = folder_of(scp);
     let mut listing = Listing::default();
     let file = TextFile::read(scp)?;
     let recordings = listed_rows(&file, &mut listing).into_iter().map(|row| recording(&row, folder));
     listing.utterances = recordings.collect::<Result<_, _>>()?;
+    let segments = folder.join("segments");
+    if has_tables(scp) && segments.is_file() {
+        cut_into_segments(&TextFile::read(&segments)?, &mut listing)?;
+    }
+    Ok(listing)
+}
+
+/// [`list_audio`], with the other tables.
+pub fn list(scp: &Path) -> Result<Listing, Error> {
+    let (folder, mut listing) = (folder_of(scp), list_audio(scp)?);
     if !has_tables(scp) {
         return Ok(listing);
-    }
-
-    let segments = folder.join("segments");
-    if segments.is_file() {
-        cut_into_segments(&TextFile::read(&segments)?, &mut listing)?;
     }
 
     let mut table = |path: PathBuf| -> Result<HashMap<String, String>, Error> {

@@ -45,7 +45,7 @@ mod voices;
 use std::path::Path;
 
 pub use audio::{OpenAudio, read_channels, read_samples};
-pub use check::{Checked, Measured, check};
+pub use check::{Checked, Measured, check, check_audio};
 pub use error::Error;
 pub use export::{Format, export, kaldi::write_kaldi};
 pub use import::{Layout, import};

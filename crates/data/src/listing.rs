@@ -34,6 +34,14 @@ impl Listing {
         }
     }
 
+    /// The same with no words, whose tables are not opened.
+    pub fn read_audio(path: &Path) -> Result<Self, Error> {
+        let mut listing =
+            kaldi::recording_list(path).map_or_else(|| Self::read(path), |list| kaldi::list_audio(&list))?;
+        listing.utterances.iter_mut().for_each(|own| (own.text, own.talker_texts) = (None, Vec::new()));
+        Ok(listing)
+    }
+
     pub fn note_repeats<'a>(&mut self, ids: impl IntoIterator<Item = (&'a str, Line<'a>)>) {
         let conflict =
             |(id, error): (&str, _)| Conflict { id: id.into(), kind: ProblemKind::DuplicateId, error };

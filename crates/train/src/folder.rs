@@ -16,6 +16,8 @@ const LOCK: &str = ".otolith-lock";
 /// Starts the name of the lock, and of a file that is still being written.
 const OWN_PREFIX: &str = ".otolith-";
 const DRAFT: &str = ".otolith-draft";
+/// Marks a folder of what is made before a run can begin.
+const PREPARED: &str = ".otolith-prepared";
 const FORMAT_VERSION: u32 = 1;
 /// Counts the changes to what a job learns. A run goes on as it began.
 const REVISION: u32 = 1;
@@ -34,7 +36,9 @@ struct Identity {
 
 /// Refuses a folder that holds anything but a run.
 pub(crate) fn check_is_free(path: &Path) -> Result<(), Error> {
-    let is_foreign = |entry: fs::DirEntry| !entry.file_name().to_string_lossy().starts_with(OWN_PREFIX);
+    let is_foreign = |entry: fs::DirEntry| {
+        !entry.file_name().to_string_lossy().starts_with(OWN_PREFIX) && !entry.path().join(PREPARED).exists()
+    };
     if path.exists()
         && !path.join(RUN).exists()
         && fs::read_dir(path).map_err(Error::io(path))?.flatten().any(is_foreign)
@@ -45,6 +49,22 @@ pub(crate) fn check_is_free(path: &Path) -> Result<(), Error> {
         ));
     }
     Ok(())
+}
+
+/// Makes a folder in a job's output for what its run needs first, unless a run with other such options is there.
+pub(crate) fn prepare(job: &Job, fingerprints: &[(&str, String)], name: &str) -> Result<(), Error> {
+    let (found, wanted) =
+        (fs::read(job.output.join(RUN)).unwrap_or_default(), Identity::of(job, fingerprints.into()));
+    let found = serde_json::from_slice::<Identity>(&found).ok();
+    let differs = |(option, value): &(&String, &String)| {
+        found.iter().any(|own| own.options.get(*option) != Some(value))
+    };
+    if let Some((option, _)) = wanted.options.iter().find(differs) {
+        let problem = format!("it holds another run, with another {option}; choose a new --output");
+        return Err(Error::unusable(&job.output, problem));
+    }
+    let path = job.output.join(name);
+    fs::create_dir_all(&path).and_then(|()| fs::write(path.join(PREPARED), "")).map_err(Error::io(&path))
 }
 
 /// Whether a folder holds a run from before languages were learnt, and before `--init` fitted tokens to texts.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use otolith_nn::{Cpu, Precision};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::{Error, Recipe};
 pub struct Job {
     /// The model, and how it is trained.
     pub recipe: Recipe,
-    /// The data set to learn from, or a language model's text.
+    /// The data set to learn from, or a language model's text. A cycle that has only text may leave it empty.
     pub train: PathBuf,
     /// The data set that judges each epoch.
     pub valid: PathBuf,
@@ -25,6 +25,12 @@ pub struct Job {
     pub init: Option<PathBuf>,
     /// A file of pronunciations, for a model of phones.
     pub lexicon: Option<PathBuf>,
+    /// The voice of a cycle.
+    pub synthesizer: Option<PathBuf>,
+    /// Sentences with no audio, for a cycle.
+    pub text: Option<PathBuf>,
+    /// A data set whose transcripts are not read, for a cycle.
+    pub audio: Option<PathBuf>,
     /// In place of the recipe's.
     pub epochs: Option<NonZeroUsize>,
     /// The schedule is fitted to this time. Without `epochs`, all of it is used.
@@ -53,6 +59,9 @@ impl Job {
             output,
             init: None,
             lexicon: None,
+            synthesizer: None,
+            text: None,
+            audio: None,
             epochs: None,
             max_minutes: None,
             precision: None,
@@ -62,6 +71,9 @@ impl Job {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_cycle = matches!(self.recipe.objective, Objective::Cycle(_) | Objective::CycleAloud(_));
+        let of_cycle =
+            [("--synthesizer", &self.synthesizer), ("--text", &self.text), ("--audio", &self.audio)];
         let problem = if self.precision == Some(Precision::Int8) {
             Err("training cannot use int8; choose bf16 or f32".into())
         } else if let Some(minutes) =
@@ -70,10 +82,19 @@ impl Job {
             Err(format!("--max-minutes is {minutes}, but must be above 0"))
         } else if self.lexicon.is_some() && !matches!(self.recipe.objective, Objective::Synthesis(_)) {
             Err("--lexicon would go unused, since this recipe has no phones; leave it out".into())
+        } else if let Some((option, _)) = of_cycle.iter().find(|(_, path)| path.is_some() && !is_cycle) {
+            Err(format!("{option} would go unused; leave it out, or use the cycle recipe"))
+        } else if self.paired().is_none() && !is_cycle {
+            Err("this recipe needs data to learn from, as --train".into())
         } else {
             self.recipe.check()
         };
         problem.and(Cpu::requested().map(drop)).map_err(Error::Settings)
+    }
+
+    /// `train`, if there is one.
+    pub(crate) fn paired(&self) -> Option<&Path> {
+        Some(self.train.as_path()).filter(|path| !path.as_os_str().is_empty())
     }
 
     /// Why the first weights could not be made: the model to start from is damaged, or else the recipe is wrong.

@@ -15,6 +15,7 @@
 mod batches;
 mod checkpoint;
 mod corpus;
+mod cycle;
 mod error;
 mod finetune;
 mod folder;
@@ -90,6 +91,18 @@ pub fn train(job: &Job, on_event: &(dyn Fn(Event) + Sync)) -> Result<Outcome, Er
                 started,
                 on_event,
             )
+        }
+        Objective::Cycle(recipe) => match cycle::obstacle(job)? {
+            None => {
+                let (task, parameters) = cycle::CycleTask::new(job, recipe, on_event)?;
+                trainer::run(job, &task, parameters, started, on_event)
+            }
+            Some(obstacle) => train(&cycle::instead(job, obstacle, on_event)?, on_event),
+        },
+        Objective::CycleAloud(recipe) => {
+            let (task, parameters) = cycle::read_aloud(job, recipe, on_event)?;
+            let recipe = recipe::AloudRecipe { tuning: task.recipe().tuning.clone(), ..recipe.clone() };
+            trainer::run(&job.with(Objective::CycleAloud(recipe)), &task, parameters, started, on_event)
         }
         Objective::LanguageModel(recipe) => {
             let (task, parameters) = language::LanguageTask::new(job, recipe, on_event)?;

@@ -19,13 +19,23 @@ pub(crate) struct Selection {
 impl Selection {
     /// Takes the sound utterances of up to so many seconds.
     pub fn check(path: &Path, job: &Job, limit: f64) -> Result<Self, Error> {
-        let Checked { usable, problems } = otolith_data::check(path, job.allow_commands)?;
+        Self::of(otolith_data::check(path, job.allow_commands)?, path, limit)
+    }
+
+    /// The same for a data set that has been checked.
+    pub fn of(Checked { usable, problems }: Checked, path: &Path, limit: f64) -> Result<Self, Error> {
         let mut selection = Self { path: path.into(), usable, problems };
         selection.leave_out(ProblemKind::AudioTooLong, |Measured { seconds, .. }| {
             (*seconds > limit)
                 .then(|| format!("{seconds:.1} s, but data.longest_seconds is {limit}; cut it into segments"))
         })?;
         Ok(selection)
+    }
+
+    /// Takes in another's utterances, which are then reported with its own.
+    pub fn append(&mut self, other: Self) {
+        self.usable.extend(other.usable);
+        self.problems.extend(other.problems);
     }
 
     /// Leaves out the utterances that are damaged where the check does not look.

@@ -47,6 +47,11 @@ pub(crate) trait Task: Sync {
         rng: &mut Rng,
     ) -> Result<(Self::Example, f64), Error>;
 
+    /// Completes a batch with what takes the present weights, but no part in their training pass.
+    fn prepare(&self, _: &mut [&mut Self::Example], _: &Parameters, _: &Form) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// A scalar with the gradient of the examples' summed loss.
     fn loss(
         &self,

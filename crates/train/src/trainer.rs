@@ -175,8 +175,10 @@ impl<T: Task> Trainer<'_, T> {
         let (started, number) = (Instant::now(), self.checkpoint.state.history.len() + 1);
         let (mut gradients, mut tally, mut size) = (Accumulated::default(), Tally::default(), 0.0);
         for batch in batches {
-            let examples = self.readable(batch)?;
+            let mut examples = self.readable(batch)?;
             let Checkpoint { state, parameters, .. } = &mut self.checkpoint;
+            let mut own: Vec<_> = examples.iter_mut().map(|(example, _)| example).collect();
+            self.task.prepare(&mut own, parameters, &self.form)?;
             let mut seeds = rng_for(self.job.seed, &[Draw::Dropout as usize, number, state.current.batches]);
             let parts: Vec<_> =
                 batches::deal(&examples, state.parts).into_iter().map(|part| (part, seeds.u64(..))).collect();

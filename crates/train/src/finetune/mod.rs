@@ -7,6 +7,7 @@ mod notes;
 mod restyle;
 mod script;
 mod setup;
+mod supplement;
 mod transcripts;
 
 use burn::prelude::*;
@@ -18,6 +19,8 @@ use otolith_nn::{Form, Loss, Parameters, Precision, Weights};
 
 pub(crate) use self::front_end::FrontEndTask;
 use self::judge::Hearing;
+pub(crate) use self::script::Script;
+pub(crate) use self::supplement::Supplement;
 use crate::folder::Folder;
 use crate::noise::Noises;
 use crate::recipe::FinetuneRecipe;
@@ -33,6 +36,8 @@ pub(crate) struct FinetuneTask<'a> {
     /// That of inference, in which the model is judged.
     precision: Precision,
     train: Vec<Item>,
+    /// What some of those are from.
+    supplement: Option<Supplement>,
     valid: Vec<Item>,
     /// What the original makes of `valid`.
     before: Hearing,
@@ -120,6 +125,10 @@ impl Task for FinetuneTask<'_> {
 
     fn sizes(&self) -> Vec<f64> {
         self.train.iter().map(|item| item.measured.seconds).collect()
+    }
+
+    fn draw(&self, count: usize, rng: &mut Rng) -> Vec<usize> {
+        self.supplement.as_ref().map_or_else(|| (0..count).collect(), |own| own.draw(&self.train, rng))
     }
 
     fn pace(&self, name: &str) -> Pace {

@@ -16,7 +16,7 @@ const UNSPOKEN: &str = "|♪♫";
 const LONGEST_ACRONYM: usize = 7;
 const APOSTROPHES: &str = "’ʼ‘`´";
 
-pub(super) struct Script {
+pub(crate) struct Script {
     characters: HashSet<char>,
     /// The tokens of one byte.
     bytes: HashSet<u8>,
@@ -62,7 +62,7 @@ impl Script {
     }
 
     /// What the model writes and a transcript lacks.
-    pub fn lacks(&self, text: &str) -> Lacks {
+    pub(super) fn lacks(&self, text: &str) -> Lacks {
         Lacks {
             case: self.has_capitals
                 && self.has_small_letters
@@ -85,7 +85,7 @@ impl Script {
     }
 
     /// A text in the model's one case, if it has only one, and without the punctuation that it cannot write.
-    fn conform(&self, text: &str) -> String {
+    pub fn conform(&self, text: &str) -> String {
         let text: Vec<_> = match (self.has_capitals, self.has_small_letters) {
             (true, false) => self.casing.upper(text).chars().collect(),
             (false, true) => self.casing.lower(text).chars().collect(),

@@ -6,7 +6,7 @@ use otolith_nn::{Form, Parameters, Precision};
 use super::judge::Hearing;
 use super::script::Script;
 use super::transcripts::{hear_bare, items, leave_out, new_characters, select, spell, written};
-use super::{FinetuneTask, languages};
+use super::{FinetuneTask, Supplement, languages};
 use crate::noise::Noises;
 use crate::recipe::{FinetuneRecipe, Tuning};
 use crate::task::fingerprint;
@@ -25,12 +25,29 @@ impl<'a> FinetuneTask<'a> {
         recipe: &FinetuneRecipe,
         on_event: &'a (dyn Fn(Event) + Sync),
     ) -> Result<(Self, Parameters), Error> {
+        Self::with_supplement(job, recipe, None, on_event)
+    }
+
+    /// The same with any further speech, in which case the job need have none of its own.
+    pub fn with_supplement(
+        job: &Job,
+        recipe: &FinetuneRecipe,
+        supplement: Option<Supplement>,
+        on_event: &'a (dyn Fn(Event) + Sync),
+    ) -> Result<(Self, Parameters), Error> {
         let note = |text: String| on_event(Event::Note(text));
         let needed = "finetune needs a model to start from, as in --init parakeet";
         let original = Original::open(job.init.as_deref().ok_or_else(|| Error::Settings(needed.into()))?)?;
         let mut tuning = settled(&recipe.tuning, &original)?;
         recipe.data.check_for(&original)?;
-        let (mut selection, mut train) = select(&job.train, job, &recipe.data, tuning.style)?;
+        let mut paths = job.paired().into_iter().chain(supplement.as_ref().map(|own| own.path.as_path()));
+        let path = paths.next().expect("the job was checked");
+        let (mut selection, mut train) = select(path, job, &recipe.data, tuning.style)?;
+        for path in paths {
+            let (more, items) = select(path, job, &recipe.data, tuning.style)?;
+            selection.append(more);
+            train.extend(items);
+        }
         let (mut judged, _) = select(&job.valid, job, &recipe.data, tuning.style)?;
         judged.read_through()?;
         let mut valid = items(&judged.finish(on_event), tuning.style);
@@ -49,7 +66,7 @@ impl<'a> FinetuneTask<'a> {
             .map(|(items, heard)| written(items, heard, &script, tuning.style));
 
         let growing = if original.can_grow() { &texts[0][..] } else { &[] };
-        let characters = new_characters(growing, &script, &job.train, note)?;
+        let characters = new_characters(growing, &script, path, note)?;
         if tuning.method == Some(Method::Lora) && characters.is_empty() {
             if recipe.tuning.pace.is_some() {
                 let unused = "tuning.pace would go unused, since LoRA changes no weight that the model has; leave it out";
@@ -79,7 +96,7 @@ impl<'a> FinetuneTask<'a> {
                 valid.len()
             )));
         }
-        leave_out(&mut selection, &problems, &job.train)?;
+        leave_out(&mut selection, &problems, path)?;
         train.retain(|item| item.tokens.is_some());
         let usable = selection.finish(on_event);
 
@@ -95,11 +112,12 @@ impl<'a> FinetuneTask<'a> {
             usable.iter().map(|measured| measured.seconds).sum::<f64>() / 60.0,
         ));
         let validated: Vec<_> = valid.iter().map(|item| item.measured.clone()).collect();
-        let fingerprints = vec![
+        let mut fingerprints = vec![
             ("--train", selection::fingerprint(&usable, |_| None)),
             ("--valid", selection::fingerprint(&validated, |_| None)),
             ("--init", fingerprint(model.digest()?)),
         ];
+        fingerprints.extend(supplement.iter().flat_map(|own| own.fingerprints.clone()));
         let noises = recipe.augment.noise.as_ref().map(|noise| Noises::load(noise, rate, job.allow_commands));
         let noises = noises.transpose()?;
         let task = Self {
@@ -109,6 +127,7 @@ impl<'a> FinetuneTask<'a> {
             rate,
             precision,
             train,
+            supplement,
             valid,
             before,
             noises,

@@ -17,7 +17,7 @@ use crate::corpus::Corpus;
 use crate::stage::{Purpose, Speech, Stage, Take};
 
 /// A varied example may be so many times the longest utterance or scene that is taken.
-const MOST_STRETCH: f64 = 1.5;
+pub(super) const MOST_STRETCH: f64 = 1.5;
 
 pub(crate) struct Example {
     pub input: Input,
@@ -77,7 +77,7 @@ impl HybridTask {
         let purpose = Purpose::Training(progress);
         let varied = match stage {
             Some(stage) => self.varied_scene(stage, index, cuts, purpose, rng),
-            None => self.varied(index, cuts, rng),
+            None => self.varied(&self.train, index, self.train.text(index), Some(cuts), rng),
         };
         let longest = self.recipe.data.longest_seconds.max(self.config.longest_seconds.unwrap_or(0.0));
         let example = match (varied.filter(|own| self.seconds(own) <= MOST_STRETCH * longest), stage) {
@@ -134,23 +134,38 @@ impl HybridTask {
         self.scene(corpus, take, 1.0).ok_or_else(|| too_short(corpus, index))
     }
 
-    fn varied(&self, index: usize, cuts: &Cuts, rng: &mut Rng) -> Option<Example> {
-        let (corpus, speed) = (&self.train, self.draw_speed(rng));
-        let splicer = self.draw_splicer(rng);
-        let (features, text): (Arc<[f32]>, _) =
+    /// Only the training corpus has `cuts`.
+    pub(super) fn varied(
+        &self,
+        corpus: &Corpus,
+        index: usize,
+        text: &str,
+        cuts: Option<&Cuts>,
+        rng: &mut Rng,
+    ) -> Option<Example> {
+        let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(rng));
+        let (features, spliced): (Arc<[f32]>, _) =
             if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
                 let mut samples = corpus.samples(index, speed).ok()?.to_vec();
                 noises.add_to(&mut samples, rng);
                 (corpus.extract(&samples).into(), None)
             } else if let Some((features, text)) =
-                splicer.and_then(|splicer| splicer.features(corpus, cuts, index, speed, rng))
+                splicer.and_then(|splicer| splicer.features(corpus, cuts?, index, speed, rng))
             {
                 (features.into(), Some(text))
             } else {
                 (corpus.features(index, speed).ok()?, None)
             };
-        let features = change_tempo(&features, self.config.features.width(), self.draw_tempo(rng));
-        self.example(self.normalized(features), vec![text.unwrap_or_else(|| corpus.text(index).into())])
+        self.at_some_tempo(&features, spliced.unwrap_or_else(|| text.into()), rng)
+    }
+
+    pub(super) fn at_some_tempo(&self, features: &[f32], text: String, rng: &mut Rng) -> Option<Example> {
+        let features = change_tempo(features, self.config.features.width(), self.draw_tempo(rng));
+        self.example(self.normalized(features), vec![text])
+    }
+
+    pub(super) fn mask(&self, example: &mut Example, rng: &mut Rng) {
+        self.recipe.augment.masks.apply(example.input.maskable(), self.config.features.width(), rng);
     }
 
     fn varied_scene(
@@ -201,10 +216,15 @@ impl HybridTask {
         self.example(Input::Array(channels, Variation { frames, kept }), texts)
     }
 
-    fn normalized(&self, mut features: Vec<f32>) -> Input {
+    fn normalized(&self, features: Vec<f32>) -> Input {
+        Input::Features(self.prepared(features))
+    }
+
+    /// As the encoder reads them.
+    pub(super) fn prepared(&self, mut features: Vec<f32>) -> Vec<f32> {
         self.frontend.normalize(&mut features);
         self.frontend.pad(&mut features);
-        Input::Features(features)
+        features
     }
 
     /// `None` if the model could not write one of the texts in the input's frames.

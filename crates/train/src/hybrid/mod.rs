@@ -10,6 +10,7 @@ mod selecting;
 mod setup;
 mod splice;
 mod translations;
+mod unpaired;
 mod vocabulary;
 
 use burn::prelude::*;
@@ -21,9 +22,12 @@ use otolith_text::tokenizer::Tokenizer;
 use rayon::prelude::*;
 
 use self::balance::Balance;
-use self::example::{Example, Input};
+pub(crate) use self::example::Example;
+use self::example::Input;
 pub(crate) use self::init::OTHER_FRONT_END;
-use self::splice::{Cuts, Splicer};
+pub(crate) use self::splice::Cuts;
+use self::splice::Splicer;
+pub(crate) use self::unpaired::Listened;
 use crate::Error;
 use crate::corpus::Corpus;
 use crate::folder::Folder;
@@ -108,6 +112,16 @@ impl HybridTask {
         let (features, told) = (Tensor::cat(streams, 0), told(transcripts.iter().copied().flatten()));
         let encoding = network.encode_tensor(features, &lengths, &told, halfway && self.config.ctc);
         network.heads(encoding, &transcripts, self.recipe.loss.label_smoothing)
+    }
+
+    fn training_heads(&self, weights: Weights, examples: &[&Example]) -> Result<Heads, otolith_nn::Error> {
+        Ok(self.heads(&self.model(weights)?, examples, self.recipe.loss.intermediate_ctc > 0.0))
+    }
+
+    /// A scalar with the gradient of the weighted losses.
+    fn objective(&self, heads: &Heads) -> Tensor<1> {
+        let losses = self.weighted(heads).map(|(loss, weight)| loss.surrogate.clone() * weight);
+        losses.reduce(|a, b| a + b).expect("a model has a head")
     }
 
     /// The heads' losses, with their weights.
@@ -210,16 +224,14 @@ impl Task for HybridTask {
 
     fn load(&self, index: usize, cuts: &Cuts, progress: f64, rng: &mut Rng) -> Result<(Example, f64), Error> {
         let mut example = self.training_example(index, cuts, progress, rng)?;
-        self.recipe.augment.masks.apply(example.input.maskable(), self.config.features.width(), rng);
+        self.mask(&mut example, rng);
         let seconds = self.seconds(&example);
         Ok((example, seconds))
     }
 
     fn loss(&self, weights: Weights, examples: &[&Example]) -> Result<(Tensor<1>, Tally), otolith_nn::Error> {
-        let heads = self.heads(&self.model(weights)?, examples, self.recipe.loss.intermediate_ctc > 0.0);
-        let sum =
-            self.weighted(&heads).map(|(loss, weight)| loss.surrogate.clone() * weight).reduce(|a, b| a + b);
-        Ok((sum.expect("a model has a head"), self.tally(&heads, examples)))
+        let heads = self.training_heads(weights, examples)?;
+        Ok((self.objective(&heads), self.tally(&heads, examples)))
     }
 
     fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error> {

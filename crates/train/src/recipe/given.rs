@@ -21,11 +21,19 @@ impl Given {
 
     /// Those that are none of these keys, and in none of these tables.
     pub fn outside<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
-        let is_in = |key: &str, name| {
-            key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        self.0.iter().map(String::as_str).filter(move |key| !names.iter().any(|name| is_in(key, name)))
+        self.0.iter().map(String::as_str).filter(|key| !is_among(key, names))
     }
+
+    /// The others.
+    pub fn inside<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        self.0.iter().map(String::as_str).filter(|key| is_among(key, names))
+    }
+}
+
+fn is_among(key: &str, names: &[&str]) -> bool {
+    names
+        .iter()
+        .any(|name| key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
 }
 
 /// Recipes are equal if their values are, whoever wrote them.

@@ -164,6 +164,30 @@ table! {
     }
 }
 
+impl Loss {
+    pub(super) fn check(&self) -> Checked {
+        share("loss.ctc_weight", self.ctc_weight)?;
+        fraction("loss.intermediate_ctc", self.intermediate_ctc)?;
+        fraction("loss.label_smoothing", self.label_smoothing)
+    }
+}
+
+impl Data {
+    pub(super) fn check(&self) -> Checked {
+        within("data.shortest_seconds", self.shortest_seconds, [0.0, 10.0])?;
+        within("data.longest_seconds", self.longest_seconds, [0.1, MAX_SECONDS])
+    }
+}
+
+impl Augment {
+    pub(super) fn check(&self) -> Checked {
+        check_variation(&self.speeds, self.noise.as_ref(), &self.masks)?;
+        within("augment.tempo", self.tempo, [0.0, 0.5])?;
+        share("augment.splice.share", self.splice.share)?;
+        share("augment.splice.words", self.splice.words)
+    }
+}
+
 impl HybridRecipe {
     /// Its `translation`, unless that is turned off.
     pub(crate) fn translates(&self) -> Option<&Translation> {
@@ -215,17 +239,10 @@ impl HybridRecipe {
 
     pub(crate) fn check(&self) -> Checked {
         let Self { loss, data, augment, .. } = self;
-        share("loss.ctc_weight", loss.ctc_weight)?;
+        loss.check()?;
         let has_heads = self.decoder.is_some() || loss.ctc_weight == 1.0;
         rule("loss.ctc_weight", loss.ctc_weight, has_heads, "1 in a recipe with no [decoder]")?;
-        fraction("loss.intermediate_ctc", loss.intermediate_ctc)?;
-        fraction("loss.label_smoothing", loss.label_smoothing)?;
-        within("data.shortest_seconds", data.shortest_seconds, [0.0, 10.0])?;
-        within("data.longest_seconds", data.longest_seconds, [0.1, MAX_SECONDS])?;
-        check_variation(&augment.speeds, augment.noise.as_ref(), &augment.masks)?;
-        within("augment.tempo", augment.tempo, [0.0, 0.5])?;
-        share("augment.splice.share", augment.splice.share)?;
-        share("augment.splice.words", augment.splice.words)?;
+        data.check().and(augment.check())?;
         self.tokens.check().and(self.model().check())?;
         self.check_languages()?;
         self.staged().map_or(Ok(()), |staged| self.check_scenes(&staged))

@@ -1,5 +1,6 @@
 //! Recipes: what a model is and how it is trained. `docs/recipes.md` explains each key.
 
+mod cycle;
 mod finetune;
 mod front_end;
 mod given;
@@ -11,6 +12,7 @@ mod synthesis;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use serde::{Deserialize, Serialize};
 
+pub use self::cycle::{AloudRecipe, AudioCycle, CycleRecipe, Synthesizer, TextCycle};
 pub use self::finetune::{FinetuneRecipe, Limits, Method, Style, Tuning, Variation};
 pub use self::front_end::{FrontEndRecipe, Rooms, Speeds};
 use self::given::Given;
@@ -51,6 +53,10 @@ pub enum Objective {
     FrontEnd(FrontEndRecipe),
     /// A voice.
     Synthesis(SynthesisRecipe),
+    /// A recogniser and a voice, from text alone and from audio alone.
+    Cycle(CycleRecipe),
+    /// What a cycle becomes, if its two models cannot learn together.
+    CycleAloud(AloudRecipe),
     /// From plain text.
     LanguageModel(LanguageRecipe),
 }
@@ -161,6 +167,12 @@ impl Recipe {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
             }
             Objective::Synthesis(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::Cycle(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::CycleAloud(recipe) => {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
             }
             Objective::FrontEnd(recipe) => {

@@ -11,7 +11,7 @@ use super::{
 use crate::Error;
 
 /// The name and text of each recipe in the binary.
-pub const BUILT_IN: [(&str, &str); 14] = [
+pub const BUILT_IN: [(&str, &str); 16] = [
     ("conformer", include_str!("../../../../recipes/conformer.toml")),
     ("transformer", include_str!("../../../../recipes/transformer.toml")),
     ("rnn", include_str!("../../../../recipes/rnn.toml")),
@@ -24,6 +24,8 @@ pub const BUILT_IN: [(&str, &str); 14] = [
     ("multilingual", include_str!("../../../../recipes/multilingual.toml")),
     ("translation", include_str!("../../../../recipes/translation.toml")),
     ("tacotron2", include_str!("../../../../recipes/tacotron2.toml")),
+    ("cycle", include_str!("../../../../recipes/cycle.toml")),
+    ("cycle-voice", include_str!("../../../../recipes/cycle-voice.toml")),
     ("lstm-lm", include_str!("../../../../recipes/lstm-lm.toml")),
     ("transformer-lm", include_str!("../../../../recipes/transformer-lm.toml")),
 ];
@@ -48,6 +50,8 @@ enum TaskName {
     Finetune,
     FrontEnd,
     Synthesis,
+    Cycle,
+    CycleAloud,
     LanguageModel,
 }
 
@@ -103,6 +107,8 @@ impl Recipe {
             }
             TaskName::Finetune => Objective::Finetune(typed(own)?),
             TaskName::Synthesis => Objective::Synthesis(typed(own)?),
+            TaskName::Cycle => Objective::Cycle(typed(own)?),
+            TaskName::CycleAloud => Objective::CycleAloud(typed(own)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
         let recipe = Self {

@@ -59,11 +59,14 @@ pub(super) fn validate(
         Ok(task.judge(generator.network(), &examples(task, indices)?.iter().collect::<Vec<_>>()).1)
     });
     let loss = tally(&losses.collect::<Result<Vec<_>, Error>>()?.concat()).mean();
-    let (error, ran_on) = summarize(&attempts(task, &generator, &task.valid.sample(SPOKEN_SECONDS))?);
+    let attempts = attempts(task, &generator, &task.valid.sample(SPOKEN_SECONDS))?;
+    let (distortion, ran_on) = summarize(&attempts);
+    // An endless hum warps onto noisy speech better than words do, so a sentence that ran on counts twice.
+    let error = distortion * (1.0 + ran_on as f64 / attempts.len() as f64);
     Ok(Validation {
         loss,
         error,
-        more: [(Epoch::DISTORTION.into(), error), ("ran_on".into(), ran_on as f64)].into(),
+        more: [(Epoch::DISTORTION.into(), distortion), ("ran_on".into(), ran_on as f64)].into(),
     })
 }
 

@@ -30,6 +30,7 @@ pub(crate) struct SynthesisTask {
 }
 
 /// What a [`Pair`] borrows.
+#[derive(Clone)]
 pub(crate) struct Example {
     pub symbols: Vec<Symbol>,
     pub voiceprint: Vec<f32>,
@@ -60,7 +61,21 @@ impl SynthesisTask {
         &self.recipe
     }
 
-    fn example(&self, corpus: &Corpus, index: usize, spell: impl FnMut() -> bool) -> Result<Example, Error> {
+    /// The model, with the weights that training starts from.
+    pub fn model(&self) -> &Stored {
+        &self.model
+    }
+
+    pub fn scale(&self) -> &Scale {
+        &self.scale
+    }
+
+    pub fn example(
+        &self,
+        corpus: &Corpus,
+        index: usize,
+        spell: impl FnMut() -> bool,
+    ) -> Result<Example, Error> {
         let (features, has_speakers) =
             (speech(&self.recipe, corpus, index)?, !self.model.config.speakers.is_empty());
         let symbols = self.model.reader().read_spelling(corpus.text(index), spell);
@@ -76,7 +91,7 @@ impl SynthesisTask {
         self.recipe.loss.losses(&network.predict(&pairs), &pairs, &vec![1.0; pairs.len()])
     }
 
-    fn stored(&self, parameters: &Parameters) -> Stored {
+    pub fn stored(&self, parameters: &Parameters) -> Stored {
         Stored { parameters: parameters.clone(), ..self.model.clone() }
     }
 }

@@ -1,0 +1,178 @@
+//! Learning from text with no audio, and from audio with no text, with the help of a synthesiser
+//! (Tjandra et al. 2017; Hori et al. 2019; Baskar et al. 2019).
+
+mod aloud;
+mod audio;
+mod parts;
+mod reinforce;
+mod sentences;
+mod setup;
+mod text;
+
+use std::sync::Arc;
+
+use burn::prelude::*;
+use fastrand::Rng;
+use otolith_models::tacotron::Generator;
+use otolith_nn::{Form, Parameters, Weights};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::aloud::{instead, read_aloud};
+use self::audio::{Labels, Recording};
+pub(crate) use self::setup::obstacle;
+use self::text::Sentence;
+use crate::Error;
+use crate::corpus::Corpus;
+use crate::folder::Folder;
+use crate::hybrid::{self, Cuts, HybridTask};
+use crate::recipe::CycleRecipe;
+use crate::synthesis::{self, SynthesisTask};
+use crate::task::{Finished, Pace, Tally, Task, Validation};
+
+/// Adam takes no notice of a loss's scale. This one keeps the synthesiser from deciding how far the recogniser's
+/// gradient is clipped.
+const SYNTHESIS_SCALE: f32 = 0.1;
+
+pub(crate) struct CycleTask {
+    recipe: CycleRecipe,
+    recognition: HybridTask,
+    synthesis: SynthesisTask,
+    /// The utterances that the synthesiser has.
+    voiced: usize,
+    /// As the recogniser writes them.
+    sentences: Vec<String>,
+    /// The speech that has no text.
+    audio: Option<Corpus>,
+    /// Of the options that the recogniser's task does not know.
+    fingerprints: Vec<(&'static str, String)>,
+}
+
+/// A paired utterance, with all that goes into the same step. A run so takes the steps that it would take on the
+/// paired data alone.
+pub(crate) struct Bundle {
+    paired: hybrid::Example,
+    /// Paired too, for the synthesiser.
+    voiced: Vec<synthesis::Example>,
+    sentences: Vec<Sentence>,
+    recordings: Vec<Recording>,
+    /// The synthesiser as it stands, with no dropout, which judges sampled transcripts.
+    critic: Option<Arc<Generator>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    cuts: Cuts,
+    labels: Labels,
+}
+
+/// So many on average: rounded up or down by chance.
+fn several<T>(
+    ratio: f64,
+    rng: &mut Rng,
+    mut draw: impl FnMut(&mut Rng) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
+    (0..(ratio + rng.f64()) as usize).map(|_| draw(rng)).collect()
+}
+
+impl CycleTask {
+    fn voiced(&self, rng: &mut Rng) -> Result<synthesis::Example, Error> {
+        Ok(self.synthesis.load(rng.usize(..self.voiced), &(), 0.0, rng)?.0)
+    }
+
+    fn save_synthesizer(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
+        let files = self.synthesis.stored(&parts::synthesizer(parameters)).files();
+        files
+            .iter()
+            .try_for_each(|(name, bytes)| folder.write(&format!("{}/{name}", parts::SYNTHESIZER), bytes))
+    }
+}
+
+impl Task for CycleTask {
+    type Example = Bundle;
+    type Memory = Memory;
+
+    fn fingerprints(&self) -> Vec<(&'static str, String)> {
+        [self.recognition.fingerprints(), self.fingerprints.clone()].concat()
+    }
+
+    fn sizes(&self) -> Vec<f64> {
+        self.recognition.sizes()
+    }
+
+    fn reflect(
+        &self,
+        memory: &mut Memory,
+        parameters: &Parameters,
+        form: &Form,
+        progress: f64,
+    ) -> Result<(), Error> {
+        self.recognition.reflect(&mut memory.cuts, parameters, form, progress)?;
+        self.relabel(&mut memory.labels, parameters, progress)
+    }
+
+    fn load(
+        &self,
+        index: usize,
+        memory: &Memory,
+        progress: f64,
+        rng: &mut Rng,
+    ) -> Result<(Bundle, f64), Error> {
+        let (paired, seconds) = self.recognition.load(index, &memory.cuts, progress, rng)?;
+        let voiced = several(self.recipe.synthesizer.ratio, rng, |rng| self.voiced(rng))?;
+        let (sentences, recordings) = (self.draw_sentences(rng)?, self.draw_recordings(&memory.labels, rng)?);
+        let seconds = seconds + recordings.iter().map(|own| own.seconds).sum::<f64>();
+        Ok((Bundle { paired, voiced, sentences, recordings, critic: None }, seconds))
+    }
+
+    fn prepare(
+        &self,
+        bundles: &mut [&mut Bundle],
+        parameters: &Parameters,
+        form: &Form,
+    ) -> Result<(), Error> {
+        let load = |weights: Weights| {
+            Generator::load(weights.at(parts::SYNTHESIZER), &self.synthesis.model().config)
+        };
+        let generator = Arc::new(parameters.build(form, load)?);
+        self.speak(&generator, bundles.iter_mut().flat_map(|bundle| &mut bundle.sentences).collect());
+        bundles.iter_mut().for_each(|bundle| bundle.critic = Some(generator.clone()));
+        Ok(())
+    }
+
+    fn loss(&self, weights: Weights, bundles: &[&Bundle]) -> Result<(Tensor<1>, Tally), otolith_nn::Error> {
+        let recordings: Vec<_> = bundles.iter().flat_map(|bundle| &bundle.recordings).collect();
+        let critic = bundles[0].critic.as_ref().expect("the batch was prepared");
+        let (of_audio, transcribed) = self.audio_loss(weights.clone(), critic, &recordings)?;
+
+        let spoken =
+            bundles.iter().flat_map(|bundle| &bundle.sentences).filter_map(|own| own.spoken.as_ref());
+        let examples: Vec<_> = bundles.iter().map(|bundle| &bundle.paired).chain(spoken).collect();
+        let (of_text, tally) = self.recognition.loss(weights.clone(), &examples)?;
+
+        let voiced: Vec<_> = bundles.iter().flat_map(|bundle| &bundle.voiced).chain(&transcribed).collect();
+        let learns = !voiced.is_empty() && self.recipe.synthesizer.pace > 0.0;
+        let of_voice =
+            learns.then(|| self.synthesis.loss(weights.at(parts::SYNTHESIZER), &voiced)).transpose()?;
+        let others = of_audio.into_iter().chain(of_voice.map(|(loss, _)| loss * SYNTHESIS_SCALE));
+        Ok((others.fold(of_text, |sum, loss| sum + loss), tally))
+    }
+
+    fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error> {
+        self.recognition.validate(parameters, form)
+    }
+
+    fn pace(&self, name: &str) -> Pace {
+        let share = if parts::is_of_synthesizer(name) { self.recipe.synthesizer.pace } else { 1.0 };
+        Pace { share, except_rows: 0..0 }
+    }
+
+    fn save(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
+        self.save_synthesizer(parameters, folder)?;
+        self.recognition.save(&parts::recognizer(parameters), folder)
+    }
+
+    fn finish(&self, parameters: &Parameters, form: &Form, folder: &Folder) -> Result<Finished, Error> {
+        self.save_synthesizer(parameters, folder)?;
+        self.recognition.finish(&parts::recognizer(parameters), form, folder)
+    }
+}

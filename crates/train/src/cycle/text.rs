@@ -1,0 +1,58 @@
+//! The text cycle: the synthesiser writes a sentence's features, and the recogniser learns to read them back.
+
+use fastrand::Rng;
+use otolith_models::tacotron::{Generator, Script};
+use rayon::prelude::*;
+
+use super::{CycleTask, several};
+use crate::{Error, hybrid};
+
+/// The sentences that are spoken together. It does not depend on the threads, since it decides the dropout.
+const BATCH: usize = 32;
+
+/// A sentence of the text, and who is to say it.
+pub(super) struct Sentence {
+    index: usize,
+    voiceprint: Vec<f32>,
+    seed: u64,
+    /// Once it has been said, unless that went wrong.
+    pub spoken: Option<hybrid::Example>,
+}
+
+impl CycleTask {
+    /// Those that go with one paired utterance.
+    pub(super) fn draw_sentences(&self, rng: &mut Rng) -> Result<Vec<Sentence>, Error> {
+        several(if self.sentences.is_empty() { 0.0 } else { self.recipe.text.ratio }, rng, |rng| {
+            let (index, voiceprint) = (rng.usize(..self.sentences.len()), self.draw_voiceprint(rng)?);
+            Ok(Sentence { index, voiceprint, seed: rng.u64(..), spoken: None })
+        })
+    }
+
+    /// That of any utterance, with a transcript or without.
+    fn draw_voiceprint(&self, rng: &mut Rng) -> Result<Vec<f32>, Error> {
+        let count = self.audio.as_ref().map_or(0, |audio| audio.utterances.len());
+        let index = rng.usize(..count + self.voiced);
+        let example = match self.audio.as_ref().filter(|_| index < count) {
+            Some(audio) => self.synthesis.example(audio, index, || false),
+            None => self.voiced(rng),
+        };
+        Ok(example?.voiceprint)
+    }
+
+    pub(super) fn speak(&self, generator: &Generator, mut sentences: Vec<&mut Sentence>) {
+        let reader = self.synthesis.model().reader();
+        sentences.par_chunks_mut(BATCH).for_each(|batch| {
+            let read = |own: &&mut Sentence| reader.read(&self.sentences[own.index]).expect("it was checked");
+            let symbols: Vec<_> = batch.iter().map(read).collect();
+            let scripts = batch.iter().zip(&symbols);
+            let scripts = scripts.map(|(own, symbols)| Script { symbols, voiceprint: &own.voiceprint });
+            let all = generator.generate(&scripts.collect::<Vec<_>>(), batch[0].seed);
+            // One that did not end by itself has babbled.
+            for (own, generated) in batch.iter_mut().zip(all).filter(|(_, generated)| !generated.ran_on) {
+                let (features, rng) =
+                    (self.synthesis.scale().features(&generated.frames), &mut Rng::with_seed(own.seed));
+                own.spoken = self.recognition.synthetic(&features, &self.sentences[own.index], rng);
+            }
+        });
+    }
+}
