@@ -51,6 +51,6 @@ pub use lstm::{LstmTrace, Recurrence};
 pub use matrix::{Buffer, Matrix};
 pub use norm::LayerNorm;
 pub use pointwise::{Mask, Pointwise, column_sums, glu, glu_backward, multiply, scale_onto, scaled};
-pub use product::{Linear, PackedMatrix, Precision, Summand, transposed_product};
+pub use product::{DilatedConvolution, Linear, PackedMatrix, Precision, Summand, transposed_product};
 pub use subsampling::{StridedStage, subsample};
 pub use whole_attention::{AttentionGradients, AttentionTrace, Distances, Shift, Sight, WholeAttention};

@@ -113,6 +113,11 @@ impl<'a> Output<'a> {
         Self { start: self.start.wrapping_add(row * self.stride + column), ..self }
     }
 
+    /// The matrix of every `step`th row.
+    pub fn every(self, step: usize) -> Self {
+        Self { stride: self.stride * step, ..self }
+    }
+
     #[inline(always)]
     pub fn as_ptr(self) -> *mut f32 {
         self.start

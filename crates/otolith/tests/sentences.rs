@@ -29,9 +29,12 @@ fn wrapped_lines_are_joined_and_headings_and_items_are_not() {
                 from his own house in\nLondon. He brought:\n- tea\n- cake\n\n* * *\n\nThe end\n";
     let expected = "Chapter One|It was on a well-lit evening in the middle of spring that Mr. Brown came down from \
                     his own house in London.|He brought:|tea|cake|The end";
-    for saved in
-        [text.into(), text.replace('\n', "\r\n"), text.replace('\n', "\r"), format!("\u{feff}{text}")]
-    {
+    for saved in [
+        text.into(),
+        text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
+        format!("\u{feff}\x1b[1;31m{text}"),
+    ] {
         assert_eq!(split(&saved.replace(' ', " \t"), 300), expected);
     }
     let pauses: Vec<_> = sentences("\n\nOne. Two.\n\nThree.", 300).map(|sentence| sentence.pause).collect();

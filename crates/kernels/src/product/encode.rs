@@ -55,6 +55,20 @@ impl PackedRows {
         }
     }
 
+    /// Room for rows that start only `stride` words apart, and so share their words. In bf16 or f32.
+    pub(super) fn overlapping(cpu: Cpu, rows: usize, stride: usize, right: &PackedMatrix) -> Self {
+        let format = RowFormat { cpu, precision: right.precision(), depth: right.inputs() };
+        let words = Buffer::zeroed(rows * stride + padded(right.words()));
+        Self {
+            format,
+            stride,
+            step: 1,
+            words,
+            affine: vec![Affine::default(); rows],
+            scratch: Buffer::default(),
+        }
+    }
+
     /// Packs the columns of `x` as rows, in bf16 or f32. Their words stay where they are, so this
     /// moves no value further than to its neighbour.
     pub fn pack_transposed(cpu: Cpu, x: Matrix, right: &PackedMatrix) -> Self {

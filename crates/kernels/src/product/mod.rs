@@ -7,6 +7,7 @@
 #[cfg(target_arch = "aarch64")]
 mod arm;
 mod block;
+mod dilated;
 mod encode;
 mod packed;
 mod rotation;
@@ -18,6 +19,7 @@ mod x86;
 use std::{fmt, str::FromStr};
 
 pub(crate) use self::block::{Finish, Product};
+pub use self::dilated::DilatedConvolution;
 pub(crate) use self::encode::PackedRows;
 pub(crate) use self::packed::PANEL;
 pub use self::packed::PackedMatrix;

@@ -6,6 +6,7 @@ mod convolution;
 mod cues;
 mod decoding;
 mod depthwise;
+mod dilated;
 mod linear;
 mod reference;
 mod rows;

@@ -1,6 +1,7 @@
 //! Prepares a sentence for espeak-ng, which drops punctuation, obeys markup and cuts long words short.
 
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 
 /// espeak-ng reads 1,000 bytes of a line at a time, even if that ends inside a character.
 const LINE_BYTES: usize = 400;
@@ -8,6 +9,8 @@ const LINE_BYTES: usize = 400;
 const WORD_BYTES: usize = 72;
 /// A longer number is read a digit at a time.
 const NUMBER_DIGITS: usize = 15;
+/// Those of Arabic, Persian, Devanagari, Bengali and Thai, whose digits most languages skip.
+const ZEROS: [char; 5] = ['٠', '۰', '०', '০', '๐'];
 const CLOSERS: &str = "\"'’”»)";
 
 /// Words that are spoken without a pause.
@@ -20,7 +23,7 @@ pub(super) struct Clause {
 }
 
 pub(super) fn split(sentence: &str) -> Vec<Clause> {
-    let plain = without_markup(&without_shouting(sentence));
+    let plain = without_markup(&without_shouting(&in_plain_letters(sentence)));
     let (mut clauses, mut text, mut line_start) = (Vec::new(), String::new(), 0);
     let mut words = plain.split_whitespace().peekable();
     while let Some(word) = words.next() {
@@ -39,6 +42,21 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
         }
     }
     clauses
+}
+
+/// Circled, wide and mathematical letters and digits are skipped, or read as their code points. An
+/// accent counts only if it is one character with its letter.
+fn in_plain_letters(sentence: &str) -> String {
+    let mut plain = String::new();
+    for character in sentence.nfc() {
+        let digit = |zero| char::from_digit(u32::from(character).checked_sub(u32::from(zero))?, 10);
+        match ZEROS.into_iter().find_map(digit) {
+            Some(digit) => plain.push(digit),
+            None if character >= 'Ⅰ' && character.is_alphanumeric() => plain.extend(character.nfkc()),
+            None => plain.push(character),
+        }
+    }
+    plain
 }
 
 /// espeak-ng spells out IT and US, which is right only if the words around them are not in capitals too.

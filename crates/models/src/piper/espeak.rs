@@ -28,7 +28,7 @@ impl Espeak {
     /// Does not wait for the program to be ready. `language` must not look like an option or a path.
     pub fn start(language: &str) -> Result<Self, Error> {
         let mut command = Command::new(PROGRAM);
-        command.args(["-q", "--ipa", "-b", "1", "-v", language]);
+        command.args(["-q", "--ipa", "--sep=_", "-b", "1", "-v", language]);
         let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut child = started.map_err(|cause| {
             Error::Speech(format!("Piper's voices need {PROGRAM}, which cannot be run: {cause}; {INSTALL}"))
@@ -70,7 +70,8 @@ impl Espeak {
             while let line = self.line()?
                 && Some(&line) != self.echo.as_ref()
             {
-                words.extend(without_flags(&line).split_whitespace().map(String::from));
+                let line = join_phonemes(&without_flags(&line), self.language.starts_with("en"));
+                words.extend(line.split_whitespace().map(String::from));
             }
             if let Some(last) =
                 words.last_mut().filter(|word| !word.ends_with(['.', ',', ';', ':', '?', '!']))
@@ -94,6 +95,25 @@ impl Drop for Espeak {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
     }
+}
+
+/// English voices learnt the glide between an i and a vowel as ʲ. espeak-ng before 1.52 writes it as one empty
+/// phoneme, where a pause is two.
+fn join_phonemes(line: &str, is_english: bool) -> String {
+    let phonemes: Vec<_> = line.split('_').collect();
+    let mut joined = String::new();
+    for (index, phoneme) in phonemes.iter().enumerate() {
+        joined.push_str(phoneme);
+        let has_one_empty = match phonemes[index + 1..] {
+            ["", next, ..] => !next.is_empty() && !next.starts_with(' '),
+            [next, ..] => next.starts_with(' ') && next.len() > 1,
+            [] => false,
+        };
+        if is_english && has_one_empty && phoneme.trim_end_matches('ː').ends_with(['i', 'ɪ']) {
+            joined.push('ʲ');
+        }
+    }
+    joined
 }
 
 /// Flags such as `(en)` surround the words of another language.

@@ -119,6 +119,8 @@ fn text_is_only_ever_words() {
         ("say [[h@l]] now", "say ((h@l)) now"),
         ("say [\u{ad}[h@l]] now", "say (\u{ad}(h@l)) now"),
         ("one\u{1}80S\0two\nthree", "one 80S two three"),
+        ("𝐇𝐢 ① and ٣", "Hi 1 and 3"),
+        ("cafe\u{301}", "café"),
         ("IT IS US", "it is us"),
         ("1234567890123456", "1 2 3 4 5 6 7 8 9 0 1 2 3 4 5 6"),
     ] {

@@ -1,7 +1,9 @@
 //! Tells the line breaks that end something from those that only wrap a paragraph.
 
 use std::iter;
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use unicode_width::UnicodeWidthChar;
 
 /// Nobody wraps text to lines narrower, or wider, than this.
@@ -24,11 +26,13 @@ fn has_words(line: &str) -> bool {
     line.contains(|character| !" -=*_#~".contains(character))
 }
 
-/// Byte order marks and soft hyphens are not there to be read.
+/// Byte order marks, soft hyphens and a terminal's colours are not there to be read.
 fn tidy(line: &str) -> String {
+    static UNREAD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\u{feff}|\u{ad}|\x1b\\[[0-9;]*m").expect("it is a constant"));
+    let line = UNREAD.replace_all(line, "");
     let words = line.split(|character: char| character.is_whitespace() || character.is_control());
-    let words = words.map(|word| word.replace(['\u{feff}', '\u{ad}'], "")).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 fn passages(lines: &[String]) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use otolith_kernels::{Cpu, Matrix, PackedMatrix, Precision};
+use otolith_kernels::{Cpu, DilatedConvolution, Matrix, PackedMatrix, Precision};
 use rten_onnx::onnx::{GraphProto, NodeProto};
 
 use super::constants::{Constants, attribute, floats};
@@ -21,6 +21,8 @@ const MAX_SPAN: usize = 4096;
 #[derive(Clone, Copy)]
 enum Operand<'a> {
     Frames(Frames),
+    /// Frames after a leaky ReLU of this slope, which the convolution that reads them applies.
+    Rectified(Frames, f32),
     /// The same number throughout.
     Filled(f32),
     /// The shape of some frames.
@@ -97,7 +99,7 @@ fn surroundings(graph: &GraphProto) -> HashMap<&str, Operand<'_>> {
 
 impl<'a> Lowering<'a> {
     fn node(&mut self, node: &NodeProto) -> Option<Vec<Operand<'a>>> {
-        use Operand::{Filled, Frames, Shape, Speaker};
+        use Operand::{Filled, Frames, Rectified, Shape, Speaker};
         let operand = |index: usize| {
             let name = node.input.get(index)?.as_str();
             let number = || only(self.constants.floats(name)?).map(Filled);
@@ -107,11 +109,13 @@ impl<'a> Lowering<'a> {
         // A convolution's second input is large, and is not an operand.
         let second = if operator(node).starts_with("Conv") { None } else { operand(1) };
         let result = match (operator(node), operand(0)?, second) {
-            ("Conv", Frames(x), _) => self.convolution(node, x)?,
-            ("ConvTranspose", Frames(x), _) => self.upsampling(node, x)?,
+            ("Conv", Frames(x), _) => self.convolution(node, x, 1.0)?,
+            ("Conv", Rectified(x, slope), _) => self.convolution(node, x, slope)?,
+            ("ConvTranspose", Frames(x), _) => self.upsampling(node, x, 1.0)?,
+            ("ConvTranspose", Rectified(x, slope), _) => self.upsampling(node, x, slope)?,
             ("LeakyRelu", Frames(x), _) => {
                 let slope = attribute(node, "alpha").map_or(Some(0.01), |alpha| alpha.f)?;
-                self.map(Operation::LeakyRelu((slope <= 1.0).then_some(slope)?), x, x.width)?
+                return (slope <= 1.0).then(|| vec![Rectified(x, slope)]);
             }
             ("Tanh", Frames(x), _) => self.map(Operation::Tanh, x, x.width)?,
             ("Sigmoid", Frames(x), _) => self.map(Operation::Sigmoid, x, x.width)?,
@@ -144,7 +148,7 @@ impl<'a> Lowering<'a> {
         Some(vec![Frames(result)])
     }
 
-    fn convolution(&mut self, node: &NodeProto, x: Frames) -> Option<Frames> {
+    fn convolution(&mut self, node: &NodeProto, x: Frames, slope: f32) -> Option<Frames> {
         let ([outputs, inputs, taps], weights) = self.weights(node)?;
         let Geometry { stride: 1, dilation, padding } = Geometry::of(node)? else { return None };
         if inputs != x.width || padding[0] + padding[1] != dilation * (taps - 1) {
@@ -154,12 +158,13 @@ impl<'a> Lowering<'a> {
         for output in weights.chunks_exact(inputs * taps) {
             (0..taps).for_each(|tap| rows.extend(output[tap..].iter().step_by(taps)));
         }
-        let weights = self.pack(&rows, &self.bias(node, outputs)?);
-        self.map(Operation::Convolve(Convolution { weights, dilation, padding, margin: 0 }), x, outputs)
+        let weights = self.pack(&rows, &self.bias(node, outputs)?, inputs);
+        let kernel = DilatedConvolution { weights, channels: inputs, dilation, slope };
+        self.map(Operation::Convolve(Convolution { kernel, padding, margin: 0 }), x, outputs)
     }
 
     /// A transposed convolution is a plain one whose every output is `stride` frames. It starts a stage.
-    fn upsampling(&mut self, node: &NodeProto, x: Frames) -> Option<Frames> {
+    fn upsampling(&mut self, node: &NodeProto, x: Frames, slope: f32) -> Option<Frames> {
         let ([inputs, outputs, length], weights) = self.weights(node)?;
         let Geometry { stride, dilation: 1, padding } = Geometry::of(node)? else { return None };
         let taps = length / stride;
@@ -172,9 +177,9 @@ impl<'a> Lowering<'a> {
         for (phase, output, tap) in itertools::iproduct!(0..stride, 0..outputs, (0..taps).rev()) {
             rows.extend(weights[output * length + tap * stride + phase..].iter().step_by(outputs * length));
         }
-        let weights = self.pack(&rows, &self.bias(node, outputs)?.repeat(stride));
-        let convolution =
-            Convolution { weights, dilation: 1, padding: [taps - 1; 2], margin: padding[0] * outputs };
+        let weights = self.pack(&rows, &self.bias(node, outputs)?.repeat(stride), inputs);
+        let kernel = DilatedConvolution { weights, channels: inputs, dilation: 1, slope };
+        let convolution = Convolution { kernel, padding: [taps - 1; 2], margin: padding[0] * outputs };
 
         self.stage_of(x)?.finish(x.index);
         let block_rows = (BLOCK_VALUES / (stride * outputs)).max(LEAST_ROWS);
@@ -194,13 +199,10 @@ impl<'a> Lowering<'a> {
         self.constants.floats(name).filter(|bias| bias.len() == outputs)
     }
 
-    fn pack(&self, rows: &[f32], bias: &[f32]) -> PackedMatrix {
-        PackedMatrix::new(
-            Cpu::current(),
-            self.precision,
-            Matrix::new(rows, rows.len() / bias.len()),
-            Some(bias),
-        )
+    fn pack(&self, rows: &[f32], bias: &[f32], channels: usize) -> PackedMatrix {
+        // A word of bf16 must not span two frames.
+        let precision = if channels.is_multiple_of(2) { self.precision } else { Precision::F32 };
+        PackedMatrix::new(Cpu::current(), precision, Matrix::new(rows, rows.len() / bias.len()), Some(bias))
     }
 
     fn slice(&mut self, node: &NodeProto, x: Frames) -> Option<Frames> {

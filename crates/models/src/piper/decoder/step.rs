@@ -2,9 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use otolith_kernels::{
-    Activation, Buffer, Cpu, Matrix, PackedMatrix, Pointwise, multiply, scale_onto, scaled,
-};
+use otolith_kernels::{Activation, Buffer, Cpu, DilatedConvolution, Pointwise, multiply, scale_onto, scaled};
 
 pub(super) struct Step {
     pub operation: Operation,
@@ -17,7 +15,6 @@ pub(super) struct Step {
 
 pub(super) enum Operation {
     Convolve(Convolution),
-    LeakyRelu(f32),
     Tanh,
     Sigmoid,
     Scale(f32),
@@ -38,9 +35,7 @@ pub(super) enum Join {
 }
 
 pub(super) struct Convolution {
-    /// `[outputs, taps * inputs]`
-    pub weights: PackedMatrix,
-    pub dilation: usize,
+    pub kernel: DilatedConvolution,
     /// Frames of zeros before and after the stream.
     pub padding: [usize; 2],
     /// Values that are dropped from each end of the result.
@@ -83,10 +78,7 @@ impl Step {
             frames.into()
         };
         match &self.operation {
-            Operation::Convolve(convolution) => convolution.run(cpu, x, width, held, is_last),
-            &Operation::LeakyRelu(slope) => {
-                x.iter().map(|&x| if x > slope * x { x } else { slope * x }).collect()
-            }
+            Operation::Convolve(convolution) => convolution.run(cpu, x, held, is_last),
             Operation::Tanh => tanh(scaled(cpu, x, 1.0)).into(),
             Operation::Sigmoid => tanh(scaled(cpu, x, 0.5)).iter().map(|y| 0.5 + 0.5 * y).collect(),
             Operation::Scale(factor) => scaled(cpu, x, *factor).into(),
@@ -103,33 +95,38 @@ impl Step {
 impl Join {
     /// A value that came through convolutions lags behind the other, whose spare frames wait.
     fn run(self, cpu: Cpu, fresh: [&[f32]; 2], widths: [usize; 2], held: &mut Held) -> Block {
-        let [mut x, mut y] = [0, 1].map(|side| [&held.inputs[side], fresh[side]].concat());
-        let frames = (x.len() / widths[0]).min(y.len() / widths[1]);
-        held.inputs = [x.split_off(frames * widths[0]), y.split_off(frames * widths[1])];
-        let mut sum = |sign| {
-            scale_onto(cpu, &mut y, sign, &x);
-            std::mem::take(&mut y).into()
+        let streams = [0, 1].map(|side| [&held.inputs[side][..], fresh[side]]);
+        let [xs, ys] = [0, 1].map(|side| (held.inputs[side].len() + fresh[side].len()) / widths[side]);
+        let [(x, spare_x), (y, spare_y)] = [0, 1].map(|side| split(streams[side], xs.min(ys) * widths[side]));
+        let sum = |sign| {
+            let mut sum = y.concat();
+            let (earlier, later) = sum.split_at_mut(x[0].len());
+            scale_onto(cpu, earlier, sign, x[0]);
+            scale_onto(cpu, later, sign, x[1]);
+            sum.into()
         };
-        match self {
+        let result = match self {
             Self::Add => sum(1.0),
             Self::Subtract => sum(-1.0),
-            Self::Multiply => multiply(cpu, &x, &y).into(),
+            Self::Multiply => multiply(cpu, &x.concat(), &y.concat()).into(),
             Self::Concatenate => {
+                let (x, y) = (x.concat(), y.concat());
                 let pairs = x.chunks_exact(widths[0]).zip(y.chunks_exact(widths[1]));
                 pairs.flat_map(<[_; 2]>::from).collect::<Vec<_>>().concat().into()
             }
-        }
+        };
+        held.inputs = [spare_x.concat(), spare_y.concat()];
+        result
     }
 }
 
 impl Convolution {
-    fn run(&self, cpu: Cpu, fresh: &[f32], width: usize, held: &mut Held, is_last: bool) -> Block {
+    fn run(&self, cpu: Cpu, fresh: &[f32], held: &mut Held, is_last: bool) -> Block {
+        let (earlier, width) = (&held.inputs[0][..], self.kernel.channels);
         let zeros = vec![0.0; if is_last { self.padding[1] * width } else { 0 }];
-        let mut x = [&held.inputs[0], fresh, &zeros].concat();
-        let frames = (x.len() / width).saturating_sub((self.weights.inputs() / width - 1) * self.dilation);
-        let mut result =
-            if frames == 0 { Block::default() } else { self.apply(cpu, &x, width, frames).into() };
-        held.inputs[0] = x.split_off(frames * width);
+        let mut result = Block::from(self.kernel.apply(cpu, &[earlier, fresh, &zeros]));
+        let used = (earlier.len() + fresh.len()).saturating_sub(self.kernel.reach() * width);
+        held.inputs[0] = split([earlier, fresh], used).1.concat();
 
         let dropped = held.margin.min(result.len());
         (result.start, held.margin) = (result.start + dropped, held.margin - dropped);
@@ -138,20 +135,13 @@ impl Convolution {
         }
         result
     }
+}
 
-    fn apply(&self, cpu: Cpu, x: &[f32], width: usize, frames: usize) -> Buffer {
-        let window = self.weights.inputs();
-        if self.dilation == 1 {
-            return self.weights.apply(cpu, Matrix::windows(x, window, width));
-        }
-        let mut windows = Vec::with_capacity(frames * window);
-        for frame in 0..frames {
-            for tap in 0..window / width {
-                windows.extend_from_slice(&x[(frame + tap * self.dilation) * width..][..width]);
-            }
-        }
-        self.weights.apply(cpu, Matrix::new(&windows, window))
-    }
+/// Two slices end to end, as those of their values before `at`, and the rest.
+fn split([first, second]: [&[f32]; 2], at: usize) -> ([&[f32]; 2], [&[f32]; 2]) {
+    let (first, second) =
+        (first.split_at(at.min(first.len())), second.split_at(at.saturating_sub(first.len())));
+    ([first.0, second.0], [first.1, second.1])
 }
 
 impl Deref for Block {
