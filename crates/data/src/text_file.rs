@@ -65,9 +65,9 @@ impl TextFile {
     }
 }
 
-/// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
+/// The text of a file in UTF-8, or in UTF-16 with a byte order mark. One whose name ends in `.gz` is unzipped.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    TextFile::read(path).map(|file| file.text)
+    TextFile::read_gzipped(path).map(|file| file.text)
 }
 
 /// Joining files with `cat` leaves byte order marks at the start of later lines.

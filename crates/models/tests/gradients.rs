@@ -1,8 +1,11 @@
 //! Every backward kernel agrees with Burn's composed form, and that with finite differences.
 
+use std::fmt::Debug;
+
 use burn::prelude::*;
 use otolith_models::hybrid::{Config, Network};
-use otolith_nn::{Form, Gradients, Parameters, Precision, Weights, cross_entropy, ctc_loss};
+use otolith_models::tacotron::{self, Objective, Pair, Script, Symbol};
+use otolith_nn::{Form, Parameters, Precision, Weights, cross_entropy, ctc_loss};
 use serde_json::{Value, json};
 
 const BINS: usize = 17;
@@ -32,25 +35,25 @@ fn loss(weights: Weights, config: &Config) -> Result<(Tensor<1>, f64), otolith_n
     Ok((ctc.surrogate + attention.surrogate, ctc.value + attention.value))
 }
 
-fn pass(parameters: &Parameters, form: Form, config: &Config) -> (Gradients, f64) {
-    parameters.differentiate(&form, 5, |weights| loss(weights, config)).unwrap()
-}
-
 fn length(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().map(|value| value * value).sum::<f32>().sqrt()
 }
 
 fn check(encoder: Value, decoder: Value) {
     let config = &config(encoder, decoder);
-    let parameters =
-        Parameters::default().completed(3, |weights| Network::load(weights, config, TOKENS)).unwrap();
-    let (expected, value) = pass(&parameters, Form::Composed(Device::flex()), config);
+    check_loss(config, |weights| loss(weights, config));
+}
+
+fn check_loss(config: &impl Debug, loss: impl Fn(Weights) -> Result<(Tensor<1>, f64), otolith_nn::Error>) {
+    let pass = |parameters: &Parameters, form| parameters.differentiate(&form, 5, &loss).unwrap();
+    let parameters = Parameters::default().completed(3, &loss).unwrap();
+    let (expected, value) = pass(&parameters, Form::Composed(Device::flex()));
     let whole = length(expected.of.values().flat_map(|gradient| gradient.values().to_vec()));
     let learnt = parameters.tensors.keys().filter(|name| !name.contains("running_"));
     assert!(expected.of.keys().eq(learnt), "a parameter has no gradient in {config:?}");
 
     for (precision, tolerance) in [(Precision::F32, 1e-3f32), (Precision::Bf16, 0.2)] {
-        let (found, own_value) = pass(&parameters, Form::Trainable(precision), config);
+        let (found, own_value) = pass(&parameters, Form::Trainable(precision));
         assert!(
             (own_value / value - 1.0).abs() < f64::from(tolerance) / 10.0,
             "{own_value}, not {value}: {config:?}"
@@ -81,7 +84,7 @@ fn check(encoder: Value, decoder: Value) {
                 .zip(gradient.values())
                 .for_each(|(value, gradient)| *value += step * gradient / whole);
         }
-        pass(&moved, Form::Trainable(Precision::F32), config).1
+        pass(&moved, Form::Trainable(Precision::F32)).1
     });
     let slope = (above - below) as f32 / (2.0 * STEP);
     assert!((slope / whole - 1.0).abs() < 0.01, "the slope is {slope}, not {whole}: {config:?}");
@@ -142,5 +145,36 @@ fn the_lstm_decoder_with_each_attention() {
                 "attention": {"kind": kind, "width": 19, "heads": 2, "filters": 3, "reach": 4, "history": 3},
             }),
         );
+    }
+}
+
+#[test]
+fn tacotron_with_each_attention() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut noise = |count: usize| (0..count * BINS).map(|_| 2.0 * rng.f32() - 1.0).collect::<Vec<_>>();
+    let examples = [(5, 14), (19, 33), (1, 2), (8, 20)].map(|(places, frames)| {
+        let symbols: Vec<_> = (0..places).map(|place| Symbol { id: place % 3, mark: place % 2 }).collect();
+        (symbols, noise(2), noise(frames))
+    });
+    let pairs = examples
+        .each_ref()
+        .map(|(symbols, voiceprint, frames)| Pair { script: Script { symbols, voiceprint }, frames });
+    for kind in ["location", "coverage-location"] {
+        let config = json!({
+            "features": {"bins": BINS}, "sharpening": 1, "symbols": ["a", "b"], "has_lexicon": false,
+            "spells_numbers": true, "speakers": ["one"], "longest_sentence": 9,
+            "shape": {
+                "encoder_width": 18, "encoder_layers": 2, "speaker_width": 3, "prenet_width": 11, "decoder_width": 19,
+                "reduction": 3, "postnet_width": 9, "postnet_layers": 2, "dropout": 0.2,
+                "attention": {"kind": kind, "width": 21, "filters": 3, "reach": 2},
+            },
+        });
+        let (config, shares) = (serde_json::from_value(config).unwrap(), [1.0, 0.5, 2.0, 1.0]);
+        check_loss(&config, |weights| {
+            let prediction = tacotron::Network::load(weights, &config)?.predict(&pairs);
+            let (sum, losses) =
+                Objective { guide_weight: 3.0, ..Objective::default() }.losses(&prediction, &pairs, &shares);
+            Ok((sum, losses.iter().zip(shares).map(|(own, share)| own.total() * f64::from(share)).sum()))
+        });
     }
 }

@@ -43,6 +43,10 @@ pub struct Stored {
 impl Stored {
     /// Reads the output of training.
     pub fn read(path: &Path) -> Result<Self, Error> {
+        if crate::piper::Piper::is_at(path) {
+            let problem = "a Piper voice cannot be trained; choose a voice from the recipe tacotron2".into();
+            return Err(Error::Config { path: path.into(), problem });
+        }
         let config: Config = folder::read(path, CONFIG, trained::parse)?;
         let lexicon = || folder::read(path, LEXICON, |bytes| Lexicon::parse(&String::from_utf8_lossy(bytes)));
         let lexicon = config.has_lexicon.then(lexicon).transpose()?.map(Arc::new);

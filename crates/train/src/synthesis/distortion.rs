@@ -8,11 +8,9 @@ const CEPSTRA: usize = 16;
 fn cepstra(features: &[f32], bins: usize) -> Vec<[f32; CEPSTRA]> {
     let cosine =
         |bin: usize, order: usize| (PI * (order + 1) as f32 * (bin as f32 + 0.5) / bins as f32).cos();
-    // Half of a log power is a log amplitude.
+    // The cosine series of the log amplitude, which is half of the log power.
     let row = |bin| {
-        std::array::from_fn(
-            |order| if order + 1 < bins { cosine(bin, order) / (2 * bins) as f32 } else { 0.0 },
-        )
+        std::array::from_fn(|order| if order + 1 < bins { cosine(bin, order) / bins as f32 } else { 0.0 })
     };
     let basis: Vec<[f32; CEPSTRA]> = (0..bins).map(row).collect();
     let frames = features.chunks_exact(bins).map(|frame| {
@@ -47,15 +45,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pace_and_level_cost_nothing_and_a_ripple_costs_its_mean_square() {
+    fn pace_and_level_cost_nothing_and_a_ripple_costs_its_root_mean_square() {
         let mut rng = fastrand::Rng::with_seed(0);
         let features: Vec<_> = (0..7 * 40).map(|_| 10.0 * rng.f32()).collect();
         let louder: Vec<_> = change_tempo(&features, 40, 0.6).iter().map(|value| value + 3.0).collect();
         assert!(distortion(&features, &louder, 40) < 1e-4);
-        // A cosine of 2 dB in power is 1 dB on the measure's own scale, whose root mean square is that over √2.
+        // A cosine that peaks at 2 dB has a root mean square of √2.
         let ripple = |place: usize| 0.2 * LN_10 * (PI * 3.0 * ((place % 40) as f32 + 0.5) / 40.0).cos();
         let rippled: Vec<_> =
             features.iter().enumerate().map(|(place, value)| value + ripple(place)).collect();
-        assert!((distortion(&features, &rippled, 40) - 0.5f64.sqrt()).abs() < 1e-3);
+        assert!((distortion(&features, &rippled, 40) - 2f64.sqrt()).abs() < 1e-3);
     }
 }

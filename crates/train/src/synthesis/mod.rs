@@ -45,8 +45,12 @@ impl Example {
 
 /// An utterance's `[frames, bins]`, without the silence at its ends.
 fn speech(recipe: &SynthesisRecipe, corpus: &Corpus, index: usize) -> Result<Vec<f32>, Error> {
-    let (all, margin) = (corpus.features(index, 1.0)?, MARGIN_SECONDS / recipe.features.hop_seconds());
-    Ok(all[trimmed(&all, recipe.features.bins, recipe.data.trim_db, margin as usize)].to_vec())
+    Ok(trim(recipe, &corpus.features(index, 1.0)?).to_vec())
+}
+
+fn trim<'a>(recipe: &SynthesisRecipe, all: &'a [f32]) -> &'a [f32] {
+    let margin = MARGIN_SECONDS / recipe.features.hop_seconds();
+    &all[trimmed(all, recipe.features.bins, recipe.data.trim_db, margin as usize)]
 }
 
 fn tally(losses: &[Losses]) -> Tally {
@@ -70,20 +74,16 @@ impl SynthesisTask {
         &self.scale
     }
 
-    pub fn example(
-        &self,
-        corpus: &Corpus,
-        index: usize,
-        spell: impl FnMut() -> bool,
-    ) -> Result<Example, Error> {
-        let (features, has_speakers) =
-            (speech(&self.recipe, corpus, index)?, !self.model.config.speakers.is_empty());
+    fn example(&self, corpus: &Corpus, index: usize, spell: impl FnMut() -> bool) -> Result<Example, Error> {
         let symbols = self.model.reader().read_spelling(corpus.text(index), spell);
-        Ok(Example {
-            symbols: symbols.expect("what cannot be read was left out"),
-            voiceprint: if has_speakers { self.scale.voiceprint(&features) } else { Vec::new() },
-            frames: self.scale.frames(&features),
-        })
+        Ok(self.example_of(&corpus.features(index, 1.0)?, symbols.expect("what cannot be read was left out")))
+    }
+
+    /// Takes a recording's `[frames, bins]`.
+    pub fn example_of(&self, features: &[f32], symbols: Vec<Symbol>) -> Example {
+        let (features, has_speakers) = (trim(&self.recipe, features), !self.model.config.speakers.is_empty());
+        let voiceprint = if has_speakers { self.scale.voiceprint(features) } else { Vec::new() };
+        Example { symbols, voiceprint, frames: self.scale.frames(features) }
     }
 
     fn judge(&self, network: &Network, examples: &[&Example]) -> (Tensor<1>, Vec<Losses>) {

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::{SynthesisTask, speech};
 use crate::corpus::{Corpus, text};
-use crate::recipe::SynthesisRecipe;
+use crate::recipe::{Reading, SynthesisRecipe};
 use crate::selection::Selection;
 use crate::task::fingerprint;
 use crate::{Error, Event, Job, lexicon};
@@ -23,6 +23,8 @@ const STATISTICS_SECONDS: f64 = 7200.0;
 /// Enough of a speaker's utterances for a voiceprint.
 const VOICEPRINT_UTTERANCES: usize = 50;
 const SPEAKER_WIDTH: usize = 32;
+/// The characters that even a voice of single words is given at once, so that no word is cut in two.
+const SHORTEST_LIMIT: usize = 40;
 /// Twice the pace of the fastest readers.
 const MOST_SYMBOLS_A_SECOND: f64 = 60.0;
 
@@ -50,7 +52,7 @@ impl SynthesisTask {
                 on_event(Event::Note(
                     "The features, the layers and the symbols are those of the --init model.".into(),
                 ));
-                adopt(init, given)?
+                adopt(init, recipe, given)?
             }
             None => untrained(recipe, given, &train.usable, on_event),
         };
@@ -63,6 +65,11 @@ impl SynthesisTask {
                 "they are read as letters",
                 on_event,
             )?;
+        }
+        if model.lexicon.is_none() && recipe.text.spelled_share != Reading::default().spelled_share {
+            return Err(Error::Settings(
+                "text.spelled_share would go unused, since there is no --lexicon".into(),
+            ));
         }
         train.keep_readable(model.reader())?;
         valid.keep_readable(model.reader())?;
@@ -109,13 +116,14 @@ impl Selection {
 }
 
 /// A model of phones may take a new lexicon.
-fn adopt(init: Stored, lexicon: Option<Arc<Lexicon>>) -> Result<Stored, Error> {
+fn adopt(init: Stored, recipe: &SynthesisRecipe, lexicon: Option<Arc<Lexicon>>) -> Result<Stored, Error> {
     if lexicon.is_some() && init.lexicon.is_none() {
         return Err(Error::Settings(
             "the --init model reads letters, not phones; leave out --lexicon".into(),
         ));
     }
-    Ok(Stored { lexicon: lexicon.or(init.lexicon), ..init })
+    let spells_numbers = recipe.text.spell_numbers.unwrap_or(init.config.spells_numbers);
+    Ok(Stored { lexicon: lexicon.or(init.lexicon), config: Config { spells_numbers, ..init.config }, ..init })
 }
 
 /// The utterances of each speaker. Data that names each utterance as its own speaker has one, with no name.
@@ -163,7 +171,7 @@ fn untrained(
         has_lexicon: lexicon.is_some(),
         spells_numbers,
         speakers: Vec::new(),
-        longest_sentence: 1,
+        longest_sentence: SHORTEST_LIMIT,
     };
     Stored { config, lexicon, parameters: Parameters::default() }
 }
