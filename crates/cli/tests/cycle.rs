@@ -117,6 +117,9 @@ fn each_cycle_changes_the_recogniser_in_as_many_steps_as_the_paired_data_takes()
     project.run("transcribe audio --model run4", 0);
     project.run("speak five -o five.wav --model run4/synthesizer", 0);
 
+    project.run(&format!("train run0/recipe.toml {DATA} {MODELS} -o again --epochs 2 --text text.txt"), 0);
+    assert!(project.weights("again") == project.weights("run0"));
+
     project.write("text.txt", "ten ten\n");
     project.cycle("-o other --epochs 2 --text text.txt", 0);
     assert!(!seen.contains(&project.weights("other")));

@@ -58,18 +58,35 @@ pub fn recording_list(path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// Reads a list of recordings, and any `segments` beside it if it is a directory's `wav.scp`.
+/// Reads a list of recordings, with any `segments` and speakers beside it if it is a directory's `wav.scp`.
 pub fn list_audio(scp: &Path) -> Result<Listing, Error> {
     let folder = folder_of(scp);
     let mut listing = Listing::default();
     let file = TextFile::read(scp)?;
     let recordings = listed_rows(&file, &mut listing).into_iter().map(|row| recording(&row, folder));
     listing.utterances = recordings.collect::<Result<_, _>>()?;
+    if !has_tables(scp) {
+        return Ok(listing);
+    }
+
     let segments = folder.join("segments");
-    if has_tables(scp) && segments.is_file() {
+    if segments.is_file() {
         cut_into_segments(&TextFile::read(&segments)?, &mut listing)?;
     }
+    let mut speakers = listed_table(folder.join("utt2spk"), &mut listing)?;
+    for utterance in &mut listing.utterances {
+        utterance.speaker = speakers.remove(&utterance.id).filter(|speaker| !speaker.is_empty());
+    }
     Ok(listing)
+}
+
+/// [`optional_table`], whose repeated ids are noted in `listing`.
+fn listed_table(path: PathBuf, listing: &mut Listing) -> Result<HashMap<String, String>, Error> {
+    if !path.is_file() {
+        return Ok(HashMap::new());
+    }
+    let file = TextFile::read(&path)?;
+    Ok(listed_rows(&file, listing).iter().map(|row| (row.id.into(), row.value.into())).collect())
 }
 
 /// [`list_audio`], with the other tables.
@@ -79,15 +96,8 @@ pub fn list(scp: &Path) -> Result<Listing, Error> {
         return Ok(listing);
     }
 
-    let mut table = |path: PathBuf| -> Result<HashMap<String, String>, Error> {
-        if !path.is_file() {
-            return Ok(HashMap::new());
-        }
-        let file = TextFile::read(&path)?;
-        Ok(listed_rows(&file, &mut listing).iter().map(|row| (row.id.into(), row.value.into())).collect())
-    };
-    let [texts, speakers, languages] = ["text", "utt2spk", "utt2lang"].map(|name| table(folder.join(name)));
-    let (mut texts, mut speakers, mut languages) = (texts?, speakers?, languages?);
+    let mut table = |path| listed_table(path, &mut listing);
+    let (mut texts, mut languages) = (table(folder.join("text"))?, table(folder.join("utt2lang"))?);
     let talkers = talker_tables::in_directory(folder)?.into_iter();
     let mut talkers =
         talkers.map(|(talker, path)| Ok((talker, table(path)?))).collect::<Result<Vec<_>, Error>>()?;
@@ -96,7 +106,6 @@ pub fn list(scp: &Path) -> Result<Listing, Error> {
         utterance.talker_texts = talker_tables::texts(
             talkers.iter_mut().map(|(talker, texts)| (*talker, texts.remove(&utterance.id))),
         );
-        utterance.speaker = speakers.remove(&utterance.id).filter(|speaker| !speaker.is_empty());
         utterance.language = languages.remove(&utterance.id).filter(|language| !language.is_empty());
     }
     let mut mixtures: HashSet<_> = talkers.into_iter().flat_map(|(_, texts)| texts.into_keys()).collect();

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::{sentences, setup};
 use crate::finetune::{FinetuneTask, Supplement};
-use crate::recipe::AloudRecipe;
+use crate::recipe::{AloudRecipe, Takes};
 use crate::task::{fingerprint, rng_for};
 use crate::{Error, Event, Job, folder};
 
@@ -53,8 +53,10 @@ pub(crate) fn read_aloud<'a>(
             "--audio would go unused, since this recipe only reads text aloud".into(),
         ));
     };
-    if job.paired().is_none() {
-        job.recipe.refuse_given(&["text.ratio"], "there is no --train")?;
+    if job.paired().is_none() && recipe.text.ratio != Takes::default().ratio {
+        return Err(Error::Settings(
+            "text.ratio would go unused, since there is no --train; leave it out".into(),
+        ));
     }
     let form = Form::Fused(job.precision());
     let voice = load_voice(Loader { folder: synthesizer, form: &form, cache: None, on_packing: &|| {} })?;
@@ -68,7 +70,7 @@ pub(crate) fn read_aloud<'a>(
     let fingerprints = vec![("--text", sentences::digest(&all)), ("--synthesizer", studio.digest.clone())];
     folder::prepare(job, &fingerprints, FOLDER)?;
 
-    let (takes, mut lines) = (recipe.text.takes(), Vec::new());
+    let (takes, mut lines) = (recipe.text.takes, Vec::new());
     for chunk in all.chunks(CHUNK.div_ceil(takes)) {
         on_event(Event::Note(format!("Reading aloud: {} of {} sentences are done.", lines.len(), all.len())));
         let read =

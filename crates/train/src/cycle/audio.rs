@@ -3,21 +3,12 @@
 use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::tacotron::{Generator, Pair, Script, Symbol};
-use otolith_nn::{Parameters, Weights};
-use serde::{Deserialize, Serialize};
+use otolith_nn::Weights;
 
 use super::reinforce::Samples;
-use super::{CycleTask, several};
+use super::{CycleTask, about};
 use crate::hybrid::{self, Listened};
-use crate::{Error, synthesis};
-
-/// What the recogniser last found in each recording. Empty if it does not learn from that.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Labels {
-    /// How many of the rounds have passed.
-    rounds: usize,
-    texts: Vec<String>,
-}
+use crate::synthesis;
 
 /// An utterance that has no transcript.
 pub(super) struct Recording {
@@ -37,35 +28,18 @@ impl Recording {
 }
 
 impl CycleTask {
-    /// Transcribes the recordings anew if one more round has begun.
-    pub(super) fn relabel(
-        &self,
-        labels: &mut Labels,
-        parameters: &Parameters,
-        progress: f64,
-    ) -> Result<(), Error> {
-        let (settings, rounds) =
-            (&self.recipe.audio, 1 + (progress * self.recipe.audio.label_rounds as f64) as usize);
-        if let Some(audio) =
-            self.audio.as_ref().filter(|_| settings.label_weight > 0.0 && rounds > labels.rounds)
-        {
-            *labels = Labels { rounds, texts: self.recognition.transcribe(parameters, audio)? };
-        }
-        Ok(())
-    }
-
     /// Those that go with one paired utterance.
-    pub(super) fn draw_recordings(&self, labels: &Labels, rng: &mut Rng) -> Result<Vec<Recording>, Error> {
-        let Some(audio) = &self.audio else { return Ok(Vec::new()) };
-        let drawn = several(self.recipe.audio.ratio, rng, |rng| {
-            let index = rng.usize(..audio.utterances.len());
-            let (label, seconds) =
-                (labels.texts.get(index).map_or("", String::as_str), audio.utterances[index].seconds);
-            let voice = self.synthesis.example(audio, index, || false)?;
-            let heard = self.recognition.recorded(audio, index, label, rng);
-            Ok(heard.map(|heard| Recording { heard, voice, seed: rng.u64(..), seconds }))
+    pub(super) fn draw_recordings(&self, rng: &mut Rng) -> Vec<Recording> {
+        let Some(audio) = &self.audio else { return Vec::new() };
+        let drawn = (0..about(self.recipe.audio.ratio, rng)).filter_map(|_| {
+            let index = rng.usize(..audio.corpus.utterances.len());
+            let (heard, features) =
+                self.recognition.recorded(audio, index, rng).filter(|own| !own.1.is_empty())?;
+            let (voice, seconds) =
+                (self.synthesis.example_of(&features, Vec::new()), audio.corpus.utterances[index].seconds);
+            Some(Recording { heard, voice, seed: rng.u64(..), seconds })
         });
-        Ok(drawn?.into_iter().flatten().collect())
+        drawn.collect()
     }
 
     /// Every sample needs a cost, so a word that the synthesiser cannot read is one that it leaves unsaid.

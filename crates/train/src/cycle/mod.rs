@@ -15,16 +15,14 @@ use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::tacotron::Generator;
 use otolith_nn::{Form, Parameters, Weights};
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::aloud::{instead, read_aloud};
-use self::audio::{Labels, Recording};
+use self::audio::Recording;
 pub(crate) use self::setup::obstacle;
 use self::text::Sentence;
 use crate::Error;
-use crate::corpus::Corpus;
 use crate::folder::Folder;
-use crate::hybrid::{self, Cuts, HybridTask};
+use crate::hybrid::{self, Cuts, HybridTask, Unpaired};
 use crate::recipe::CycleRecipe;
 use crate::synthesis::{self, SynthesisTask};
 use crate::task::{Finished, Pace, Tally, Task, Validation};
@@ -42,7 +40,7 @@ pub(crate) struct CycleTask {
     /// As the recogniser writes them.
     sentences: Vec<String>,
     /// The speech that has no text.
-    audio: Option<Corpus>,
+    audio: Option<Unpaired>,
     /// Of the options that the recogniser's task does not know.
     fingerprints: Vec<(&'static str, String)>,
 }
@@ -59,23 +57,13 @@ pub(crate) struct Bundle {
     critic: Option<Arc<Generator>>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Memory {
-    cuts: Cuts,
-    labels: Labels,
-}
-
 /// So many on average: rounded up or down by chance.
-fn several<T>(
-    ratio: f64,
-    rng: &mut Rng,
-    mut draw: impl FnMut(&mut Rng) -> Result<T, Error>,
-) -> Result<Vec<T>, Error> {
-    (0..(ratio + rng.f64()) as usize).map(|_| draw(rng)).collect()
+fn about(ratio: f64, rng: &mut Rng) -> usize {
+    (ratio + rng.f64()) as usize
 }
 
 impl CycleTask {
-    fn voiced(&self, rng: &mut Rng) -> Result<synthesis::Example, Error> {
+    fn draw_voiced(&self, rng: &mut Rng) -> Result<synthesis::Example, Error> {
         Ok(self.synthesis.load(rng.usize(..self.voiced), &(), 0.0, rng)?.0)
     }
 
@@ -89,7 +77,7 @@ impl CycleTask {
 
 impl Task for CycleTask {
     type Example = Bundle;
-    type Memory = Memory;
+    type Memory = Cuts;
 
     fn fingerprints(&self) -> Vec<(&'static str, String)> {
         [self.recognition.fingerprints(), self.fingerprints.clone()].concat()
@@ -101,25 +89,19 @@ impl Task for CycleTask {
 
     fn reflect(
         &self,
-        memory: &mut Memory,
+        cuts: &mut Cuts,
         parameters: &Parameters,
         form: &Form,
         progress: f64,
     ) -> Result<(), Error> {
-        self.recognition.reflect(&mut memory.cuts, parameters, form, progress)?;
-        self.relabel(&mut memory.labels, parameters, progress)
+        self.recognition.reflect(cuts, parameters, form, progress)
     }
 
-    fn load(
-        &self,
-        index: usize,
-        memory: &Memory,
-        progress: f64,
-        rng: &mut Rng,
-    ) -> Result<(Bundle, f64), Error> {
-        let (paired, seconds) = self.recognition.load(index, &memory.cuts, progress, rng)?;
-        let voiced = several(self.recipe.synthesizer.ratio, rng, |rng| self.voiced(rng))?;
-        let (sentences, recordings) = (self.draw_sentences(rng)?, self.draw_recordings(&memory.labels, rng)?);
+    fn load(&self, index: usize, cuts: &Cuts, progress: f64, rng: &mut Rng) -> Result<(Bundle, f64), Error> {
+        let (paired, seconds) = self.recognition.load(index, cuts, progress, rng)?;
+        let voiced = (0..about(self.recipe.synthesizer.ratio, rng)).map(|_| self.draw_voiced(rng));
+        let voiced = voiced.collect::<Result<_, _>>()?;
+        let (sentences, recordings) = (self.draw_sentences(rng)?, self.draw_recordings(rng));
         let seconds = seconds + recordings.iter().map(|own| own.seconds).sum::<f64>();
         Ok((Bundle { paired, voiced, sentences, recordings, critic: None }, seconds))
     }
@@ -144,17 +126,19 @@ impl Task for CycleTask {
         let critic = bundles[0].critic.as_ref().expect("the batch was prepared");
         let (of_audio, transcribed) = self.audio_loss(weights.clone(), critic, &recordings)?;
 
-        let spoken =
-            bundles.iter().flat_map(|bundle| &bundle.sentences).filter_map(|own| own.spoken.as_ref());
-        let examples: Vec<_> = bundles.iter().map(|bundle| &bundle.paired).chain(spoken).collect();
-        let (of_text, tally) = self.recognition.loss(weights.clone(), &examples)?;
+        let of_text = self.text_loss(weights.clone(), bundles.iter().flat_map(|bundle| &bundle.sentences))?;
+        // This pass comes last, so that any running statistics are those of the paired speech.
+        let (of_paired, tally) = self
+            .recognition
+            .loss(weights.clone(), &Vec::from_iter(bundles.iter().map(|bundle| &bundle.paired)))?;
 
         let voiced: Vec<_> = bundles.iter().flat_map(|bundle| &bundle.voiced).chain(&transcribed).collect();
         let learns = !voiced.is_empty() && self.recipe.synthesizer.pace > 0.0;
         let of_voice =
             learns.then(|| self.synthesis.loss(weights.at(parts::SYNTHESIZER), &voiced)).transpose()?;
-        let others = of_audio.into_iter().chain(of_voice.map(|(loss, _)| loss * SYNTHESIS_SCALE));
-        Ok((others.fold(of_text, |sum, loss| sum + loss), tally))
+        let others =
+            of_audio.into_iter().chain(of_text).chain(of_voice.map(|(loss, _)| loss * SYNTHESIS_SCALE));
+        Ok((others.fold(of_paired, |sum, loss| sum + loss), tally))
     }
 
     fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error> {

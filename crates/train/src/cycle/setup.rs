@@ -63,6 +63,9 @@ impl CycleTask {
         refuse_idle_keys(job, recipe)?;
         let [recognizer, synthesizer] = models(job)?;
         let own = job.recipe.recognition(recipe, &hybrid::Stored::read(recognizer)?.config);
+        if [0.0, 1.0].contains(&own.loss.ctc_weight) {
+            job.recipe.refuse_changes(&["text.ctc_weight"], "the model has one head")?;
+        }
         if job.audio.is_some() && own.loss.ctc_weight == 0.0 {
             let problem =
                 "--audio samples transcripts from CTC, and this model has none; set loss.ctc_weight above 0";
@@ -94,6 +97,14 @@ impl CycleTask {
         let mut fingerprints = vec![("--synthesizer", fingerprint(synthesizer.to_bytes(None)))];
         fingerprints.extend(job.text.iter().map(|_| ("--text", sentences::digest(&sentences))));
         fingerprints.extend(audio.iter().map(|audio| ("--audio", audio.fingerprint())));
+        let label = |corpus: Corpus| {
+            if recipe.audio.label_weight > 0.0 {
+                recognition.label(corpus, &recognizer)
+            } else {
+                Ok(corpus.into())
+            }
+        };
+        let audio = audio.map(label).transpose()?;
         let (recipe, voiced) = (recipe.clone(), synthesis.sizes().len());
         let task = Self { recipe, recognition, synthesis, voiced, sentences, audio, fingerprints };
         Ok((task, parts::join(recognizer, synthesizer)))
@@ -101,16 +112,15 @@ impl CycleTask {
 }
 
 fn refuse_idle_keys(job: &Job, recipe: &CycleRecipe) -> Result<(), Error> {
-    let cases: [(bool, &[_], _); 6] = [
+    let cases: [(bool, &[_], _); 5] = [
         (true, &["tuning", "text.takes"], "the text is not read aloud"),
         (job.text.is_none(), &["text"], "there is no --text"),
         (job.audio.is_none(), &["audio"], "there is no --audio"),
-        (recipe.audio.label_weight == 0.0, &["audio.label_rounds"], "audio.label_weight is 0"),
         (recipe.audio.reconstruction_weight == 0.0, &["audio.samples"], "audio.reconstruction_weight is 0"),
         (recipe.synthesizer.pace == 0.0, &["synthesizer.ratio"], "synthesizer.pace is 0"),
     ];
     let mut cases = cases.into_iter().filter(|(holds, ..)| *holds);
-    cases.try_for_each(|(_, keys, reason)| job.recipe.refuse_given(keys, reason))
+    cases.try_for_each(|(_, keys, reason)| job.recipe.refuse_changes(keys, reason))
 }
 
 /// The sentences that the one model can write and the other can read, as the first would write them.

@@ -1,10 +1,12 @@
 //! The text cycle: the synthesiser writes a sentence's features, and the recogniser learns to read them back.
 
+use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::tacotron::{Generator, Script};
+use otolith_nn::Weights;
 use rayon::prelude::*;
 
-use super::{CycleTask, several};
+use super::{CycleTask, about};
 use crate::{Error, hybrid};
 
 /// The sentences that are spoken together. It does not depend on the threads, since it decides the dropout.
@@ -16,27 +18,41 @@ pub(super) struct Sentence {
     voiceprint: Vec<f32>,
     seed: u64,
     /// Once it has been said, unless that went wrong.
-    pub spoken: Option<hybrid::Example>,
+    spoken: Option<hybrid::Example>,
 }
 
 impl CycleTask {
     /// Those that go with one paired utterance.
     pub(super) fn draw_sentences(&self, rng: &mut Rng) -> Result<Vec<Sentence>, Error> {
-        several(if self.sentences.is_empty() { 0.0 } else { self.recipe.text.ratio }, rng, |rng| {
+        let count = if self.sentences.is_empty() { 0 } else { about(self.recipe.text.ratio, rng) };
+        let drawn = (0..count).map(|_| {
             let (index, voiceprint) = (rng.usize(..self.sentences.len()), self.draw_voiceprint(rng)?);
             Ok(Sentence { index, voiceprint, seed: rng.u64(..), spoken: None })
-        })
+        });
+        drawn.collect()
     }
 
     /// That of any utterance, with a transcript or without.
     fn draw_voiceprint(&self, rng: &mut Rng) -> Result<Vec<f32>, Error> {
-        let count = self.audio.as_ref().map_or(0, |audio| audio.utterances.len());
+        let count = self.audio.as_ref().map_or(0, |audio| audio.corpus.utterances.len());
         let index = rng.usize(..count + self.voiced);
         let example = match self.audio.as_ref().filter(|_| index < count) {
-            Some(audio) => self.synthesis.example(audio, index, || false),
-            None => self.voiced(rng),
+            Some(audio) => self.synthesis.example_of(&audio.corpus.features(index, 1.0)?, Vec::new()),
+            None => self.draw_voiced(rng)?,
         };
-        Ok(example?.voiceprint)
+        Ok(example.voiceprint)
+    }
+
+    /// The recogniser's, if any of the sentences has been said.
+    pub(super) fn text_loss<'a>(
+        &self,
+        weights: Weights,
+        sentences: impl Iterator<Item = &'a Sentence>,
+    ) -> Result<Option<Tensor<1>>, otolith_nn::Error> {
+        let (settings, spoken) =
+            (&self.recipe.text, Vec::from_iter(sentences.filter_map(|own| own.spoken.as_ref())));
+        let loss = || self.recognition.reweighted_loss(weights, &spoken, settings.ctc_weight);
+        Ok((!spoken.is_empty()).then(loss).transpose()?.map(|loss| loss * settings.weight))
     }
 
     pub(super) fn speak(&self, generator: &Generator, mut sentences: Vec<&mut Sentence>) {
@@ -51,7 +67,7 @@ impl CycleTask {
             for (own, generated) in batch.iter_mut().zip(all).filter(|(_, generated)| !generated.ran_on) {
                 let (features, rng) =
                     (self.synthesis.scale().features(&generated.frames), &mut Rng::with_seed(own.seed));
-                own.spoken = self.recognition.synthetic(&features, &self.sentences[own.index], rng);
+                own.spoken = self.recognition.of_features(&features, self.sentences[own.index].clone(), rng);
             }
         });
     }

@@ -77,7 +77,7 @@ impl HybridTask {
         let purpose = Purpose::Training(progress);
         let varied = match stage {
             Some(stage) => self.varied_scene(stage, index, cuts, purpose, rng),
-            None => self.varied(&self.train, index, self.train.text(index), Some(cuts), rng),
+            None => self.varied(index, cuts, rng),
         };
         let longest = self.recipe.data.longest_seconds.max(self.config.longest_seconds.unwrap_or(0.0));
         let example = match (varied.filter(|own| self.seconds(own) <= MOST_STRETCH * longest), stage) {
@@ -134,29 +134,30 @@ impl HybridTask {
         self.scene(corpus, take, 1.0).ok_or_else(|| too_short(corpus, index))
     }
 
-    /// Only the training corpus has `cuts`.
-    pub(super) fn varied(
+    fn varied(&self, index: usize, cuts: &Cuts, rng: &mut Rng) -> Option<Example> {
+        let (features, text) =
+            self.varied_features(&self.train, index, (self.splicer.as_ref(), cuts), rng)?;
+        self.at_some_tempo(&features, text, rng)
+    }
+
+    /// An utterance at some speed, and perhaps with noise or with other words: its features, and what is said.
+    pub(super) fn varied_features(
         &self,
         corpus: &Corpus,
         index: usize,
-        text: &str,
-        cuts: Option<&Cuts>,
+        (splicer, cuts): (Option<&Splicer>, &Cuts),
         rng: &mut Rng,
-    ) -> Option<Example> {
-        let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(rng));
-        let (features, spliced): (Arc<[f32]>, _) =
-            if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
-                let mut samples = corpus.samples(index, speed).ok()?.to_vec();
-                noises.add_to(&mut samples, rng);
-                (corpus.extract(&samples).into(), None)
-            } else if let Some((features, text)) =
-                splicer.and_then(|splicer| splicer.features(corpus, cuts?, index, speed, rng))
-            {
-                (features.into(), Some(text))
-            } else {
-                (corpus.features(index, speed).ok()?, None)
-            };
-        self.at_some_tempo(&features, spliced.unwrap_or_else(|| text.into()), rng)
+    ) -> Option<(Arc<[f32]>, String)> {
+        let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(splicer, rng));
+        if let Some(noises) = self.noises.as_ref().filter(|noises| noises.is_due(rng)) {
+            let mut samples = corpus.samples(index, speed).ok()?.to_vec();
+            noises.add_to(&mut samples, rng);
+            return Some((corpus.extract(&samples).into(), corpus.text(index).into()));
+        }
+        match splicer.and_then(|splicer| splicer.features(corpus, cuts, index, speed, rng)) {
+            Some((features, text)) => Some((features.into(), text)),
+            None => Some((corpus.features(index, speed).ok()?, corpus.text(index).into())),
+        }
     }
 
     pub(super) fn at_some_tempo(&self, features: &[f32], text: String, rng: &mut Rng) -> Option<Example> {
@@ -178,7 +179,7 @@ impl HybridTask {
     ) -> Option<Example> {
         let corpus = &self.train;
         let speak = |index: usize, rng: &mut Rng| {
-            let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(rng));
+            let (speed, splicer) = (self.draw_speed(rng), self.draw_splicer(self.splicer.as_ref(), rng));
             let spliced = splicer.and_then(|splicer| splicer.samples(corpus, cuts, index, speed, rng));
             spliced.map_or_else(|| speech(corpus, index, speed), Ok)
         };
@@ -199,8 +200,8 @@ impl HybridTask {
         1.0 + self.recipe.augment.tempo * (2.0 * rng.f64() - 1.0)
     }
 
-    fn draw_splicer(&self, rng: &mut Rng) -> Option<&Splicer> {
-        self.splicer.as_ref().filter(|_| rng.f64() < self.recipe.augment.splice.share)
+    fn draw_splicer<'a>(&self, splicer: Option<&'a Splicer>, rng: &mut Rng) -> Option<&'a Splicer> {
+        splicer.filter(|_| rng.f64() < self.recipe.augment.splice.share)
     }
 
     fn scene(&self, corpus: &Corpus, Take { channels, texts }: Take, tempo: f64) -> Option<Example> {

@@ -27,7 +27,7 @@ use self::example::Input;
 pub(crate) use self::init::OTHER_FRONT_END;
 pub(crate) use self::splice::Cuts;
 use self::splice::Splicer;
-pub(crate) use self::unpaired::Listened;
+pub(crate) use self::unpaired::{Listened, Unpaired};
 use crate::Error;
 use crate::corpus::Corpus;
 use crate::folder::Folder;
@@ -119,14 +119,17 @@ impl HybridTask {
     }
 
     /// A scalar with the gradient of the weighted losses.
-    fn objective(&self, heads: &Heads) -> Tensor<1> {
-        let losses = self.weighted(heads).map(|(loss, weight)| loss.surrogate.clone() * weight);
+    fn objective(&self, heads: &Heads, ctc_weight: f32) -> Tensor<1> {
+        let losses = self.weighted(heads, ctc_weight).map(|(loss, weight)| loss.surrogate.clone() * weight);
         losses.reduce(|a, b| a + b).expect("a model has a head")
     }
 
-    /// The heads' losses, with their weights.
-    fn weighted<'a>(&self, heads: &'a Heads) -> impl Iterator<Item = (&'a Loss, f32)> + Clone + use<'a> {
-        let weight = self.recipe.loss.ctc_weight;
+    /// The heads' losses, with their weights where CTC has this one.
+    fn weighted<'a>(
+        &self,
+        heads: &'a Heads,
+        weight: f32,
+    ) -> impl Iterator<Item = (&'a Loss, f32)> + Clone + use<'a> {
         let early =
             if heads.intermediate.is_some() { weight * self.recipe.loss.intermediate_ctc } else { 0.0 };
         let ctc = heads.ctc.as_ref().map(|head| (&head.loss, weight - early));
@@ -140,7 +143,10 @@ impl HybridTask {
     fn tally(&self, heads: &Heads, examples: &[&Example]) -> Tally {
         let targets = examples.iter().flat_map(|example| &example.targets);
         Tally {
-            loss: self.weighted(heads).map(|(loss, weight)| loss.value * f64::from(weight)).sum(),
+            loss: self
+                .weighted(heads, self.recipe.loss.ctc_weight)
+                .map(|(loss, weight)| loss.value * f64::from(weight))
+                .sum(),
             // The end of a sentence is a token too.
             count: targets.map(|target| target.written().len() + 1).sum::<usize>() as f64,
         }
@@ -154,26 +160,32 @@ impl HybridTask {
         }
     }
 
-    /// The features of a training utterance whose words can be placed, and otherwise none.
-    fn features_to_cut(&self, index: usize) -> Vec<f32> {
+    /// The features of an utterance whose words can be placed, and otherwise none.
+    fn features_to_cut(&self, corpus: &Corpus, index: usize) -> Vec<f32> {
         let is_source = self.stages.as_ref().is_none_or(|[stage, _]| stage.is_source(index));
-        match is_source.then(|| self.plain(&self.train, index)) {
+        match is_source.then(|| self.plain(corpus, index)) {
             Some(Ok(Example { input: Input::Features(features), .. })) => features,
             _ => Vec::new(),
         }
     }
 
-    fn place_words(&self, parameters: &Parameters, form: &Form) -> Result<Vec<Option<Vec<u32>>>, Error> {
+    fn place_words(
+        &self,
+        corpus: &Corpus,
+        parameters: &Parameters,
+        form: &Form,
+    ) -> Result<Vec<Option<Vec<u32>>>, Error> {
         let (model, vocabulary) = (Hybrid::new(&self.stored(parameters), form)?, self.tokenizer.vocabulary());
         let factor = self.config.frame_seconds() / self.config.features.hop_seconds();
         let branches = self.config.branches();
-        let all: Vec<_> = (0..self.train.utterances.len().min(splice::MAX_UTTERANCES)).collect();
+        let all: Vec<_> = (0..corpus.utterances.len().min(splice::MAX_UTTERANCES)).collect();
         let cuts = all.chunks(CHUNK).flat_map(|indices| {
-            let features: Vec<_> = indices.par_iter().map(|index| self.features_to_cut(*index)).collect();
-            let targets: Vec<_> = indices.iter().map(|index| self.target(self.train.text(*index))).collect();
+            let features: Vec<_> =
+                indices.par_iter().map(|index| self.features_to_cut(corpus, *index)).collect();
+            let targets: Vec<_> = indices.iter().map(|index| self.target(corpus.text(*index))).collect();
             model.with_encoded(&features, &told(&targets), |encoded, members| {
                 let cut = |(clip, member): (usize, &usize)| {
-                    let said = (self.train.text(indices[*member]), &targets[*member].tokens[..]);
+                    let said = (corpus.text(indices[*member]), &targets[*member].tokens[..]);
                     // Any of the branches may be the one that takes a lone talker.
                     (clip * branches..(clip + 1) * branches)
                         .find_map(|sequence| splice::cut(encoded, sequence, said, &vocabulary, factor))
@@ -219,7 +231,8 @@ impl Task for HybridTask {
         }
         // A model places the words of clean speech best before it has got used to scenes.
         let moments = if self.init.is_some() && self.stages.is_some() { &[0.0] } else { splice::MOMENTS };
-        cuts.refresh(moments, progress, || self.place_words(parameters, form))
+        let moments = self.recipe.augment.splice.moments.as_deref().unwrap_or(moments);
+        cuts.refresh(moments, progress, || self.place_words(&self.train, parameters, form))
     }
 
     fn load(&self, index: usize, cuts: &Cuts, progress: f64, rng: &mut Rng) -> Result<(Example, f64), Error> {
@@ -231,7 +244,7 @@ impl Task for HybridTask {
 
     fn loss(&self, weights: Weights, examples: &[&Example]) -> Result<(Tensor<1>, Tally), otolith_nn::Error> {
         let heads = self.training_heads(weights, examples)?;
-        Ok((self.objective(&heads), self.tally(&heads, examples)))
+        Ok((self.objective(&heads, self.recipe.loss.ctc_weight), self.tally(&heads, examples)))
     }
 
     fn validate(&self, parameters: &Parameters, form: &Form) -> Result<Validation, Error> {

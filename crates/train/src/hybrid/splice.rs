@@ -38,6 +38,12 @@ pub(crate) struct Cuts {
     between: Vec<Option<Vec<u32>>>,
 }
 
+impl From<Vec<Option<Vec<u32>>>> for Cuts {
+    fn from(between: Vec<Option<Vec<u32>>>) -> Self {
+        Self { rounds: 1, between }
+    }
+}
+
 impl Cuts {
     /// Calls `find` if one more of the `moments` has passed.
     pub fn refresh<E>(

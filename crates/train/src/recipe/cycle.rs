@@ -14,8 +14,9 @@ use crate::Error;
 /// The most examples of each other kind that go with one paired utterance.
 const MOST_RATIO: f64 = 20.0;
 /// The keys of a cycle that still count when its text is read aloud, or the tables whose keys all do.
-const KEPT_ALOUD: [&str; 9] = [
-    "text",
+const KEPT_ALOUD: [&str; 10] = [
+    "text.ratio",
+    "text.takes",
     "tuning",
     "data.longest_seconds",
     "augment.speeds",
@@ -25,8 +26,6 @@ const KEPT_ALOUD: [&str; 9] = [
     "optimizer",
     "schedule",
 ];
-/// The keys that say what a recipe is.
-const IDENTITY: [&str; 3] = ["format_version", "extends", "task"];
 
 table! {
     /// A hybrid recogniser and a Tacotron 2 that teach each other.
@@ -52,7 +51,7 @@ table! {
     /// What a cycle becomes where its synthesiser can only make sound: fine-tuning on text that is read aloud.
     AloudRecipe {
         /// How it is read, and mixed with real speech.
-        text: TextCycle = TextCycle::default(),
+        text: Takes = Takes::default(),
         /// What learns.
         tuning: Tuning = Tuning::default(),
         /// Which utterances are taken.
@@ -66,9 +65,23 @@ table! {
     /// Learning from text alone.
     TextCycle {
         /// The sentences for each paired utterance.
-        ratio: f64 = 1.0,
-        /// How many times each is recorded, if the text is read aloud. The default is 2.
+        ratio: f64 = 0.5,
+        /// Of their loss.
+        weight: f32 = 0.3,
+        /// In place of `loss.ctc_weight`, for a model with both heads.
+        ctc_weight: f32 = 0.0,
+        /// As in [`Takes`], if the text is read aloud.
         takes: Option<usize> = None,
+    }
+}
+
+table! {
+    /// Text that is read aloud.
+    Takes {
+        /// Its utterances for each paired one.
+        ratio: f64 = 1.0,
+        /// How many times each sentence is recorded.
+        takes: usize = 2,
     }
 }
 
@@ -80,11 +93,9 @@ table! {
         /// The transcripts that are sampled for each.
         samples: usize = 4,
         /// Of their expected reconstruction loss.
-        reconstruction_weight: f32 = 1.0,
-        /// Of the loss on the transcript that the recogniser itself finds in the unvaried recording.
+        reconstruction_weight: f32 = 0.02,
+        /// Of the loss on the transcript that the recogniser finds before it starts.
         label_weight: f32 = 1.0,
-        /// How many times in a run those transcripts are found.
-        label_rounds: usize = 4,
     }
 }
 
@@ -102,16 +113,6 @@ table! {
     }
 }
 
-impl TextCycle {
-    pub(crate) fn takes(&self) -> usize {
-        self.takes.unwrap_or(2)
-    }
-
-    fn check(&self) -> Checked {
-        ratio("text.ratio", self.ratio).and(within("text.takes", self.takes(), [1, 1000]))
-    }
-}
-
 fn ratio(key: &str, value: f64) -> Checked {
     within(key, value, [0.01, MOST_RATIO])
 }
@@ -122,7 +123,8 @@ impl AloudRecipe {
     }
 
     pub(super) fn check(&self) -> Checked {
-        self.text.check().and(self.finetuning().check())
+        ratio("text.ratio", self.text.ratio)?;
+        within("text.takes", self.text.takes, [1, 1000]).and(self.finetuning().check())
     }
 }
 
@@ -137,7 +139,9 @@ impl CycleRecipe {
 
     pub(super) fn check(&self) -> Checked {
         let Self { text, audio, synthesizer, .. } = self;
-        text.check()?;
+        ratio("text.ratio", text.ratio)?;
+        positive("text.weight", text.weight.into())?;
+        share("text.ctc_weight", text.ctc_weight)?;
         ratio("audio.ratio", audio.ratio)?;
         // One sample would have no other to be compared with.
         within("audio.samples", audio.samples, [2, 64])?;
@@ -147,7 +151,6 @@ impl CycleRecipe {
             "the sum of audio.reconstruction_weight and audio.label_weight",
             (audio.reconstruction_weight + audio.label_weight).into(),
         )?;
-        within("audio.label_rounds", audio.label_rounds, [1, 1000])?;
         ratio("synthesizer.ratio", synthesizer.ratio)?;
         share("synthesizer.pace", synthesizer.pace)?;
         positive("synthesizer.trim_db", synthesizer.trim_db.into())?;
@@ -157,9 +160,22 @@ impl CycleRecipe {
 }
 
 impl Recipe {
-    /// Refuses any of these keys or tables that the user gave.
-    pub(crate) fn refuse_given(&self, names: &[&str], reason: &str) -> Result<(), Error> {
-        refuse(&self.given.inside(names).collect::<Vec<_>>(), reason)
+    /// Refuses any change to these keys or tables of a cycle.
+    pub(crate) fn refuse_changes(&self, names: &[&str], reason: &str) -> Result<(), Error> {
+        self.refuse(self.given.inside(names), reason)
+    }
+
+    /// A key that has its default passes, so that a run's own `recipe.toml` does.
+    fn refuse<'a>(&self, idle: impl Iterator<Item = &'a str>, reason: &str) -> Result<(), Error> {
+        let usual = Self::load("cycle", &[""; 0])?;
+        let idle: Vec<_> = idle.filter(|key| self.value(key) != usual.value(key)).collect();
+        let them = if idle.len() == 1 { "it" } else { "them" };
+        let problem = format!("{} would go unused, since {reason}; leave {them} out", idle.join(", "));
+        if idle.is_empty() { Ok(()) } else { Err(Error::Settings(problem)) }
+    }
+
+    fn value(&self, key: &str) -> Option<Value> {
+        key.split('.').try_fold(&Value::try_from(self).ok()?, |table, part| table.get(part)).cloned()
     }
 
     /// The recipe by which the recogniser of this cycle, `own`, learns. It keeps the heads that it has.
@@ -193,21 +209,9 @@ impl Recipe {
 
     /// What this cycle becomes when its text is read aloud: `finetune`, with the keys that the user gave.
     pub(crate) fn read_aloud(&self, reason: &str) -> Result<Self, Error> {
-        let known = [&KEPT_ALOUD[..], &IDENTITY].concat();
-        refuse(
-            &self.given.outside(&known).collect::<Vec<_>>(),
-            &format!("the text is read aloud ({reason})"),
-        )?;
-        let all = Value::try_from(self).expect("tables of plain values");
-        let changes = self.given.inside(&KEPT_ALOUD).filter_map(|key| {
-            Some(format!("{key}={}", key.split('.').try_fold(&all, |table, part| table.get(part))?))
-        });
+        self.refuse(self.given.outside(&KEPT_ALOUD), &format!("the text is read aloud ({reason})"))?;
+        let changes =
+            self.given.inside(&KEPT_ALOUD).filter_map(|key| Some(format!("{key}={}", self.value(key)?)));
         Self::load("finetune", &changes.chain(["task=cycle-aloud".into()]).collect::<Vec<_>>())
     }
-}
-
-fn refuse(idle: &[&str], reason: &str) -> Result<(), Error> {
-    let them = if idle.len() == 1 { "it" } else { "them" };
-    let problem = format!("{} would go unused, since {reason}; leave {them} out", idle.join(", "));
-    if idle.is_empty() { Ok(()) } else { Err(Error::Settings(problem)) }
 }

@@ -145,6 +145,8 @@ table! {
         share: f64 = 0.0,
         /// The share of their words that are replaced.
         words: f64 = 0.3,
+        /// The shares of the run at which the words are placed. The default suits a model that has yet to learn them.
+        moments: Option<Vec<f64>> = None,
     }
 }
 
@@ -184,6 +186,11 @@ impl Augment {
         check_variation(&self.speeds, self.noise.as_ref(), &self.masks)?;
         within("augment.tempo", self.tempo, [0.0, 0.5])?;
         share("augment.splice.share", self.splice.share)?;
+        self.splice
+            .moments
+            .iter()
+            .flatten()
+            .try_for_each(|moment| fraction("augment.splice.moments", *moment))?;
         share("augment.splice.words", self.splice.words)
     }
 }

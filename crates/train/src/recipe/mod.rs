@@ -12,7 +12,7 @@ mod synthesis;
 use otolith_text::tokenizer::{Tokenizer, Unit};
 use serde::{Deserialize, Serialize};
 
-pub use self::cycle::{AloudRecipe, AudioCycle, CycleRecipe, Synthesizer, TextCycle};
+pub use self::cycle::{AloudRecipe, AudioCycle, CycleRecipe, Synthesizer, Takes, TextCycle};
 pub use self::finetune::{FinetuneRecipe, Limits, Method, Style, Tuning, Variation};
 pub use self::front_end::{FrontEndRecipe, Rooms, Speeds};
 use self::given::Given;

@@ -8,6 +8,7 @@ use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::tacotron::{Losses, Network, Pair, Scale, Script, Stored, Symbol, trimmed};
 use otolith_nn::{Form, Parameters, Weights};
+use otolith_text::language::{unescape, without_tokens};
 
 use crate::Error;
 use crate::corpus::Corpus;
@@ -43,6 +44,14 @@ impl Example {
     }
 }
 
+/// A transcript without its language tokens, and without marks such as `[noise]`, which nobody says.
+fn said(transcript: &str) -> String {
+    let is_mark =
+        |word: &str| [('[', ']'), ('<', '>')].iter().any(|(a, b)| word.starts_with(*a) && word.ends_with(*b));
+    let words = without_tokens(transcript);
+    unescape(&words).split(' ').filter(|word| !is_mark(word)).collect::<Vec<_>>().join(" ")
+}
+
 /// An utterance's `[frames, bins]`, without the silence at its ends.
 fn speech(recipe: &SynthesisRecipe, corpus: &Corpus, index: usize) -> Result<Vec<f32>, Error> {
     Ok(trim(recipe, &corpus.features(index, 1.0)?).to_vec())
@@ -75,7 +84,7 @@ impl SynthesisTask {
     }
 
     fn example(&self, corpus: &Corpus, index: usize, spell: impl FnMut() -> bool) -> Result<Example, Error> {
-        let symbols = self.model.reader().read_spelling(corpus.text(index), spell);
+        let symbols = self.model.reader().read_spelling(&said(corpus.text(index)), spell);
         Ok(self.example_of(&corpus.features(index, 1.0)?, symbols.expect("what cannot be read was left out")))
     }
 
