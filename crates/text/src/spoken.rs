@@ -11,11 +11,16 @@ mod amounts;
 mod digits;
 mod numerals;
 mod patterns;
+mod roman;
+mod units;
+
+/// After a dot, these end an address.
+const DOMAINS: [&str; 8] = ["co.uk", "com", "edu", "gov", "io", "net", "org", "uk"];
 
 /// The words for the start of some text, and the text that is left.
 type Reading<'a> = Option<(String, &'a str)>;
 
-/// Spells out numbers, amounts, times, symbols and common abbreviations. No digit remains, and all else stays
+/// Spells out numbers, amounts, units, times, dates, symbols and common abbreviations. No digit remains, and all else stays
 /// as it is written.
 pub fn spell_out(text: &str) -> String {
     let text = digits::to_ascii(text);
@@ -25,6 +30,7 @@ pub fn spell_out(text: &str) -> String {
         let reading = patterns::read(before, rest)
             .or_else(|| amounts::read(before, rest))
             .or_else(|| abbreviations::read(before, rest))
+            .or_else(|| roman::read(before, rest))
             .or_else(|| symbol(before, rest));
         if let Some((words, after)) = reading {
             spoken.extend(spoken.ends_with(char::is_alphanumeric).then_some(' '));
@@ -42,6 +48,8 @@ pub fn spell_out(text: &str) -> String {
 fn symbol<'a>(before: &str, text: &'a str) -> Reading<'a> {
     let mut chars = text.chars();
     let (symbol, rest) = (chars.next()?, chars.as_str());
+    // The last bracket of `<b>5` compares nothing.
+    let leads_amount = || amounts::starts(after_space(rest)) && !before.ends_with(char::is_alphabetic);
     let word = match symbol {
         '&' => "and",
         '+' => "plus",
@@ -50,6 +58,15 @@ fn symbol<'a>(before: &str, text: &'a str) -> Reading<'a> {
         '×' => "times",
         '÷' => "divided by",
         '=' => "equals",
+        '≠' => "is not equal to",
+        '≤' => "at most",
+        '≥' => "at least",
+        '≈' => "about",
+        '~' if leads_amount() => "about",
+        '<' if leads_amount() => "less than",
+        '>' if leads_amount() => "more than",
+        '.' if is_in_address(before, rest) => "dot",
+        '№' => "number",
         '@' => "at",
         '%' => "percent",
         '°' => "degrees",
@@ -63,6 +80,13 @@ fn symbol<'a>(before: &str, text: &'a str) -> Reading<'a> {
     Some((word.into(), rest))
 }
 
+/// Whether a dot between these texts is that of a web or mail address.
+fn is_in_address(before: &str, rest: &str) -> bool {
+    let is_domain = |domain: &&str| rest.starts_with(domain) && after_word(rest, domain).is_some();
+    (before.ends_with("www") && rest.starts_with(char::is_alphanumeric))
+        || (before.ends_with(char::is_alphanumeric) && DOMAINS.iter().any(is_domain))
+}
+
 /// Whether a dash after this text is a sign, rather than a hyphen.
 fn opens_number(before: &str) -> bool {
     before.chars().next_back().is_none_or(|c| c.is_whitespace() || "([=\"“".contains(c))
@@ -72,6 +96,16 @@ fn opens_number(before: &str) -> bool {
 fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(word.len())?;
     (start.eq_ignore_ascii_case(word) && !rest.starts_with(char::is_alphanumeric)).then_some(rest)
+}
+
+/// The letters and digits that a text starts with, and the rest.
+fn first_word(text: &str) -> (&str, &str) {
+    text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()))
+}
+
+/// The word before the space that a text ends with.
+fn last_word(text: &str) -> Option<&str> {
+    text.strip_suffix(' ')?.rsplit(|c: char| !c.is_alphanumeric()).next()
 }
 
 /// The text without the one space that may part a number from its unit.

@@ -1,6 +1,6 @@
 //! Reads abbreviations, and tells their dots from those that end sentences.
 
-use super::{Reading, after_space, after_word, digits};
+use super::{Reading, after_space, after_word, digits, first_word, last_word};
 use crate::normalize::english::title;
 
 /// Those that are never words, so that they need no dot and no capital.
@@ -52,7 +52,7 @@ fn phrase(text: &str) -> Option<(&'static str, &str)> {
 
 /// What stands before or after a name: titles, kinds of street, and "No." before a number.
 fn of_name<'a>(before: &str, text: &'a str) -> Option<(&'static str, &'a str)> {
-    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
+    let (word, rest) = first_word(text);
     let (short, has_dot) = (word.to_ascii_lowercase(), rest.starts_with('.'));
     let next = after_space(rest.strip_prefix('.').unwrap_or(rest));
     let (has_capital, leads_name) = (word.starts_with(char::is_uppercase), starts_with_name(next));
@@ -87,8 +87,7 @@ fn starts_with_name(text: &str) -> bool {
 
 /// As "Baker " and "5th " do.
 fn ends_with_name(text: &str) -> bool {
-    let word = text.strip_suffix(' ').and_then(|text| text.rsplit(|c: char| !c.is_alphanumeric()).next());
-    word.is_some_and(|word| starts_with_name(word) || digits::starts(word))
+    last_word(text).is_some_and(|word| starts_with_name(word) || digits::starts(word))
 }
 
 fn in_case_of(written: &str, words: &str) -> String {

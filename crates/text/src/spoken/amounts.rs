@@ -1,20 +1,11 @@
 //! Reads a number together with its ending, unit or currency.
 
 use super::numerals::{self, Numeral, cardinal};
-use super::{Reading, after_space, after_word, digits, opens_number};
+use super::units::{Unit, currency, measure};
+use super::{Reading, after_space, after_word, digits, last_word, opens_number};
 
-/// A name for one and for several.
-type Unit = [&'static str; 2];
-
-const CENT: Unit = ["cent", "cents"];
-const DEGREE: Unit = ["degree", "degrees"];
-
-/// Each currency's symbol, its unit and the hundredth of that.
-const CURRENCIES: [(char, Unit, Unit); 3] = [
-    ('$', ["dollar", "dollars"], CENT),
-    ('£', ["pound", "pounds"], ["penny", "pence"]),
-    ('€', ["euro", "euros"], CENT),
-];
+/// What a price before them describes.
+const PRICED: [&str; 6] = ["bill", "bills", "coin", "coins", "note", "notes"];
 
 /// As in `$5m`.
 const SHORT_SCALES: [(&str, &str); 5] =
@@ -31,26 +22,29 @@ pub fn ends(text: &str) -> bool {
 
 pub fn read<'a>(before: &str, text: &'a str) -> Reading<'a> {
     if let Some((units, rest)) = currency(text) {
-        return price(after_space(rest), units);
+        return price(before, after_space(rest), units);
     }
     // The dot of "Fig.5" or "and...5" is no decimal point.
     if text.starts_with('.') && !opens_number(before.strip_suffix(['-', '−', '+']).unwrap_or(before)) {
         return None;
     }
     let (number, rest) = Numeral::split(text)?;
-    with_unit(&number, after_space(rest))
+    with_unit(before, &number, after_space(rest))
         .or_else(|| with_ending(&number, rest))
         .or_else(|| Some((number.words_or_year(), rest)))
 }
 
-fn currency(text: &str) -> Option<([Unit; 2], &str)> {
-    CURRENCIES
-        .iter()
-        .find_map(|&(symbol, unit, hundredth)| Some(([unit, hundredth], text.strip_prefix(symbol)?)))
+/// A unit as it is said between these texts: singular where it describes a noun, as in "a five dollar fee".
+fn inflected(before: &str, unit: Unit, rest: &str) -> Unit {
+    let next = rest.strip_prefix(' ').unwrap_or_default();
+    let has_article = matches!(last_word(before), Some("a" | "A" | "an" | "An"));
+    let describes = (has_article && next.starts_with(char::is_alphabetic))
+        || PRICED.iter().any(|noun| after_word(next, noun).is_some());
+    if describes { [unit[0]; 2] } else { unit }
 }
 
 /// What follows a currency's symbol. Its name is said last: `$5-10 million` is "five to ten million dollars".
-fn price(text: &str, units @ [[_, several], _]: [Unit; 2]) -> Reading<'_> {
+fn price<'a>(before: &str, text: &'a str, units: [Unit; 2]) -> Reading<'a> {
     let (number, mut rest) = Numeral::split(text)?;
     let mut further = String::new();
     if let Some((upper, after)) = rest.strip_prefix(['-', '–']).and_then(Numeral::split) {
@@ -62,6 +56,7 @@ fn price(text: &str, units @ [[_, several], _]: [Unit; 2]) -> Reading<'_> {
         further += &format!(" {scale}");
         rest = after;
     }
+    let units @ [[_, several], _] = units.map(|unit| inflected(before, unit, rest));
     let words = if further.is_empty() {
         money(&number, units)
     } else {
@@ -89,22 +84,13 @@ fn counted(count: &str, [one, several]: Unit) -> String {
     format!("{count} {}", if count == "one" { one } else { several })
 }
 
-fn with_unit<'a>(number: &Numeral, text: &'a str) -> Reading<'a> {
+fn with_unit<'a>(before: &str, number: &Numeral, text: &'a str) -> Reading<'a> {
     if let Some((units, rest)) = currency(text) {
         // In "2 $5 bills" the symbol belongs to the next number.
         return (!starts(rest)).then(|| (money(number, units), rest));
     }
-    let mut chars = text.chars();
-    let (symbol, rest) = (chars.next()?, chars.as_str());
-    let of = |unit| counted(&number.words(), unit);
-    Some(match (symbol, after_word(rest, "C"), after_word(rest, "F")) {
-        ('%', ..) => (of(["percent"; 2]), rest),
-        ('¢', ..) => (of(CENT), rest),
-        ('°', Some(rest), _) => (of(DEGREE) + " Celsius", rest),
-        ('°', _, Some(rest)) => (of(DEGREE) + " Fahrenheit", rest),
-        ('°', ..) => (of(DEGREE), rest),
-        _ => return None,
-    })
+    let (unit, rest) = measure(text)?;
+    Some((counted(&number.words(), inflected(before, unit, rest)), rest))
 }
 
 /// `21st` and `1960s`.

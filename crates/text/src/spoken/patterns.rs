@@ -1,6 +1,6 @@
 //! Reads numbers that punctuation joins into one thing: times, dates, telephone numbers and fractions.
 
-use super::numerals::{self, cardinal, in_pairs, one_by_one, ordinal};
+use super::numerals::{self, Numeral, cardinal, in_pairs, one_by_one, ordinal};
 use super::{Reading, abbreviations, after_space, after_word, digits};
 
 const MONTHS: [&str; 12] = [
@@ -26,7 +26,11 @@ pub fn read<'a>(before: &str, text: &'a str) -> Reading<'a> {
     if before.strip_suffix('/').is_some_and(digits::ends) {
         return None;
     }
-    time(text).or_else(|| hyphenated(text)).or_else(|| mixed_fraction(text)).or_else(|| fraction(text, "one"))
+    time(text)
+        .or_else(|| hyphenated(text))
+        .or_else(|| slashed_date(text))
+        .or_else(|| mixed_fraction(text))
+        .or_else(|| fraction(text, "one"))
 }
 
 /// `9:05`, `9:05:30` and `9 pm`.
@@ -53,8 +57,9 @@ fn time(text: &str) -> Reading<'_> {
     })
 }
 
+/// The hyphen makes the A a letter, not an article.
 fn half_of_day(text: &str) -> Reading<'_> {
-    [("am", "A M"), ("a.m", "A M"), ("pm", "P M"), ("p.m", "P M")].into_iter().find_map(|(written, said)| {
+    [("am", "A-M"), ("a.m", "A-M"), ("pm", "P-M"), ("p.m", "P-M")].into_iter().find_map(|(written, said)| {
         let rest = after_word(text, written)?;
         Some((said.into(), if written.contains('.') { abbreviations::after_dot(rest) } else { rest }))
     })
@@ -68,19 +73,38 @@ fn hyphenated(text: &str) -> Reading<'_> {
         _ => groups.len() > 2,
     };
     let code = || groups.iter().map(|group| one_by_one(group)).collect::<Vec<_>>().join(", ");
-    is_code.then(|| (date(&groups).unwrap_or_else(code), rest))
+    is_code.then(|| (year_first(&groups).unwrap_or_else(code), rest))
 }
 
-fn date(groups: &[&str]) -> Option<String> {
+/// `3/14/2024` and `14/3/2024`. In `3/4/2024` the month is not guessed: the numbers are said in their order.
+fn slashed_date(text: &str) -> Reading<'_> {
+    let (groups, rest) = digits::groups(text, '/', 4)?;
+    let words = match groups[..] {
+        [first, second, year] if year.len() == 4 => {
+            match (date(year, first, second), date(year, second, first)) {
+                (Some(one), Some(other)) if one != other => {
+                    let [first, second] =
+                        [first, second].map(|own| numerals::integer(own.trim_start_matches('0')));
+                    format!("{first}, {second}, {}", Numeral::split(year)?.0.words_or_year())
+                }
+                (one, other) => one.or(other)?,
+            }
+        }
+        _ => year_first(&groups)?,
+    };
+    Some((words, rest))
+}
+
+fn year_first(groups: &[&str]) -> Option<String> {
     let [year, month, day] =
         groups.try_into().ok().filter(|groups: &[&str; 3]| groups.map(str::len) == [4, 2, 2])?;
+    date(year, month, day)
+}
+
+fn date(year: &str, month: &str, day: &str) -> Option<String> {
     let month = MONTHS.get(month.parse::<usize>().ok()?.checked_sub(1)?)?;
     let day = day.parse().ok().filter(|day| (1..=31).contains(day))?;
-    Some(format!(
-        "{month} {}, {}",
-        ordinal(&cardinal(day)),
-        numerals::Numeral::split(year)?.0.words_or_year()
-    ))
+    Some(format!("{month} {}, {}", ordinal(&cardinal(day)), Numeral::split(year)?.0.words_or_year()))
 }
 
 /// `2 1/2`.

@@ -40,10 +40,17 @@ fn amounts_and_times() {
          £2.50 or 5 € | two pounds and fifty pence or five euros
          $1.5 million, €2bn, $5-10 | one point five million dollars, two billion euros, five to ten dollars
          -$1999 | minus one thousand nine hundred ninety nine dollars
-         2 $5 bills | two five dollars bills
+         2 $5 bills, a $2m deal | two five dollar bills, a two million dollar deal
+         ¥500 or ₹1 | five hundred yen or one rupee
+         a 5 kg bag, 1km, 60 km/h | a five kilogram bag, one kilometer, sixty kilometers per hour
+         2 lbs. of it, 8 GB, 8 Gb, 5m, 18 ℃ | two pounds of it, eight gigabytes, eight Gb, five m, eighteen degrees Celsius
+         2 < 3, ~5, <b>5 | two less than three, about five, <b>five
+         www.a.org or me@b.co.uk. Net.Net | www dot a dot org or me at b dot co dot uk. Net.Net
+         3/14/2024, 14/03/2024 | March fourteenth, twenty twenty four, March fourteenth, twenty twenty four
+         03/4/1999, 1999/03/04 | three, four, nineteen ninety nine, March fourth, nineteen ninety nine
          1°C, -40 °F, 2.5 % | one degree Celsius, minus forty degrees Fahrenheit, two point five percent
          3:00, 09:05, 15:00 | three o'clock, nine oh five, fifteen hundred
-         5pm or 7:30 a.m. sharp, by 8:00 p.m. | five P M or seven thirty A M sharp, by eight P M.
+         5pm or 7:30 a.m. sharp, by 8:00 p.m. | five P-M or seven thirty A-M sharp, by eight P-M.
          1:02:03 | one oh two and three seconds
          AT&T: 1+1=2 @ #1 | AT and T: one plus one equals two at number one",
     );
@@ -59,6 +66,16 @@ fn abbreviations() {
          No. 5 is Gen. Lee Jr. | Number five is General Lee Junior.
          Gen Z and Prof Wu | Gen Z and Professor Wu
          No. Ask the rep. He has MS - a well-known fact | No. Ask the rep. He has MS - a well-known fact",
+    );
+}
+
+#[test]
+fn roman_numerals() {
+    check(
+        "Chapter I. CHAPTER XLIV, World War I began | Chapter one. CHAPTER forty four, World War one began
+         II. Henry VIII saw Rocky III | two. Henry the eighth saw Rocky three
+         the part I liked, an IV, Malcolm X, Pixel XL | the part I liked, an IV, Malcolm X, Pixel XL
+         IV fluids | IV fluids",
     );
 }
 
@@ -84,7 +101,8 @@ fn the_normaliser_recovers_the_digits() {
 
 #[test]
 fn no_digit_remains_of_any_text() {
-    let pieces = "0|1|2|12|000|1999|99999999999999999999|.|,|:|-|–|/|$|€|%|°| |th|s|pm|St|No|é|½|٣|²|\n";
+    let pieces =
+        "0|1|2|12|000|1999|99999999999999999999|.|,|:|-|–|/|$|€|%|°| |th|s|pm|St|No|kg|°C|IV|<|é|½|٣|²|\n";
     let pieces: Vec<_> = pieces.split('|').collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
