@@ -4,7 +4,7 @@ mod corpus;
 mod output;
 mod text;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -72,7 +72,8 @@ pub fn run(args: Args) -> Result<()> {
         return corpus::speak(data, &args);
     }
     let text = Text::find(args.text.as_deref(), args.file.as_deref())?;
-    let output = Output::open(&args.output, args.format, text.path())?;
+    let inputs: Vec<_> = text.path().map(PathBuf::from).into_iter().chain(files_of(&args.model)).collect();
+    let output = Output::open(&args.output, args.format, &inputs)?;
     // Words on standard input may be slow to come, and the voice can load meanwhile.
     let (synthesizer, words) = match text.is_stdin() {
         true => (args.load()?, text.read()?),
@@ -94,6 +95,13 @@ pub fn run(args: Args) -> Result<()> {
             Event::End => Ok(()),
         })
     })
+}
+
+/// What a local voice may be made of. Audio in its folder is no part of it.
+fn files_of(model: &str) -> impl Iterator<Item = PathBuf> {
+    let inside = Path::new(model).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let inside = inside.filter(|path| AudioFormat::of_path(path).is_none());
+    inside.chain([model.into(), format!("{model}.json").into()])
 }
 
 impl Args {

@@ -52,8 +52,10 @@ fn the_seed_and_not_the_threads_decides_the_audio() {
     let speak = |options: &str| folder.output(&format!("speak -o - {options}"), "One. Two. Three and four.");
     let first = speak("--seed 3 --threads 1");
     assert!(speak("--seed 3 --threads 3") == first && speak("--seed 4") != first);
-    let ratio = speak("--seed 3 --speed 0.5").len() as f32 / first.len() as f32;
-    assert!((1.6..2.2).contains(&ratio), "{ratio}");
+    for speed in [0.5, 2.0] {
+        let ratio = first.len() as f32 / speak(&format!("--seed 3 --speed {speed}")).len() as f32;
+        assert!((ratio / speed - 1.0).abs() < 0.08, "{ratio}");
+    }
 }
 
 #[test]
@@ -108,6 +110,7 @@ fn a_failed_call_names_the_remedy_and_changes_nothing() {
         ("speak hi -o old.wav --file notes.md", 2, "--file"),
         ("speak notes.md -o old.wav", 2, "--file"),
         ("speak words.txt -o words.txt --format wav", 2, "one of the inputs"),
+        ("speak hi -m broken.onnx -o broken.onnx --format wav", 2, "one of the inputs"),
         ("speak --data words.txt -o old.wav", 2, "new folder"),
         ("speak hi -o old.wav -m parakeet", 2, "is a recogniser"),
         ("speak hi -o old.wav -m ljspeech", 2, "en_US-ljspeech-medium"),

@@ -42,6 +42,12 @@ fn wrapped_lines_are_joined_and_headings_and_items_are_not() {
 }
 
 #[test]
+fn the_marks_of_headings_and_emphasis_are_not_read() {
+    let text = "## Sums\nit is **very**, *très* odd: 2*3 or 2 * 3 is #1\n* *one*";
+    assert_eq!(split(text, 300), "Sums|it is very, très odd: 2*3 or 2 * 3 is #1|one");
+}
+
+#[test]
 fn a_long_sentence_is_cut_at_clauses_before_words() {
     assert_eq!(
         split("We sold 1,000 hats, and then we went home", 30),

@@ -3,6 +3,7 @@
 mod augment;
 mod extract;
 mod figure;
+mod pace;
 mod rooms;
 mod vocoder;
 

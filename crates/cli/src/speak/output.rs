@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use otolith_audio::{AudioFormat, AudioSpec, AudioWriter};
@@ -22,7 +22,7 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     /// Fails now if the audio could not be written later.
-    pub fn open(path: &'a Path, asked: Option<AudioFormat>, input: Option<&Path>) -> Result<Self> {
+    pub fn open(path: &'a Path, asked: Option<AudioFormat>, inputs: &[PathBuf]) -> Result<Self> {
         let is_stdout = path == Path::new("-");
         let is_stream = is_stdout || is_stream(path);
         let refuse = |problem: &str| UsageError(format!("--output {}: {problem}", path.display()));
@@ -40,7 +40,7 @@ impl<'a> Output<'a> {
         if is_stdout && io::stdout().is_terminal() {
             bail!(refuse("standard output is a terminal; pipe it to a player, or name a file"));
         }
-        Protected::new(input.map(Path::to_owned).as_slice(), &[]).check(path)?;
+        Protected::new(inputs, &[]).check(path)?;
         let file = if is_stdout { Ok(OutputFile::stdout()) } else { OutputFile::create(path) };
         Ok(Self { path, format, file: file.with_context(|| cannot_write(path))? })
     }

@@ -1,6 +1,7 @@
 //! Prepares a sentence for espeak-ng, which drops punctuation, obeys markup and cuts long words short.
 
 use itertools::Itertools;
+use otolith_text::spoken::spell_out;
 use unicode_normalization::UnicodeNormalization;
 
 /// espeak-ng reads 1,000 bytes of a line at a time, even if that ends inside a character.
@@ -22,8 +23,11 @@ pub(super) struct Clause {
     pub mark: Option<char>,
 }
 
-pub(super) fn split(sentence: &str) -> Vec<Clause> {
-    let plain = without_markup(&without_shouting(&in_plain_letters(sentence)));
+pub(super) fn split(sentence: &str, is_english: bool) -> Vec<Clause> {
+    let written = in_plain_letters(sentence);
+    // espeak-ng would say "dollar three point five zero" and "Henry Roman eight".
+    let said = if is_english { spell_out(&written) } else { written.clone() };
+    let plain = without_markup(&if is_shouted(&written) { said.to_lowercase() } else { said });
     let (mut clauses, mut text, mut line_start) = (Vec::new(), String::new(), 0);
     let mut words = plain.split_whitespace().peekable();
     while let Some(word) = words.next() {
@@ -60,10 +64,9 @@ fn in_plain_letters(sentence: &str) -> String {
 }
 
 /// espeak-ng spells out IT and US, which is right only if the words around them are not in capitals too.
-fn without_shouting(sentence: &str) -> String {
+fn is_shouted(sentence: &str) -> bool {
     let words = sentence.split_whitespace().filter(|word| word.contains(char::is_uppercase));
-    let is_shouted = !sentence.contains(char::is_lowercase) && words.count() > 1;
-    if is_shouted { sentence.to_lowercase() } else { sentence.into() }
+    !sentence.contains(char::is_lowercase) && words.count() > 1
 }
 
 /// `[[` starts phonemes and control characters start commands. Marks that need no space after them get one.

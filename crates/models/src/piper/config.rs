@@ -14,6 +14,8 @@ const BLANK: &str = "_";
 const MAX_SPEAKERS: usize = 1 << 16;
 /// Piper gives each phoneme one id, and a cluster of vowels has two or three.
 const MAX_PARTS: usize = 8;
+/// About this much of a sentence comes from rounding its phonemes up to whole frames, and does not scale.
+const ROUNDING_SHARE: f32 = 0.2;
 
 #[derive(Deserialize)]
 pub(super) struct Config {
@@ -87,9 +89,10 @@ impl Config {
         (0..count).map(|id| names.get(&id).map_or_else(|| id.to_string(), |name| (*name).clone())).collect()
     }
 
-    /// The graph's `scales` input.
-    pub fn scales(&self, speed: f32) -> [f32; 3] {
-        [self.inference.noise_scale, self.inference.length_scale / speed, self.inference.noise_w]
+    /// The graph's `scales` input, for speech that takes about `stretch` times as long as the voice's own.
+    pub fn scales(&self, stretch: f32) -> [f32; 3] {
+        let Inference { noise_scale, length_scale, noise_w } = self.inference;
+        [noise_scale, length_scale * (1.0 + (stretch - 1.0) / (1.0 - ROUNDING_SHARE)), noise_w]
     }
 
     pub fn knows(&self, phoneme: &str) -> bool {

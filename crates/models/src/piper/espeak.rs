@@ -60,7 +60,8 @@ impl Espeak {
             self.input.write_all(self.separator.as_bytes())?;
             self.echo = Some(self.line()?);
         }
-        let clauses = clauses::split(sentence);
+        let is_english = self.language.starts_with("en");
+        let clauses = clauses::split(sentence, is_english);
         let request: String =
             clauses.iter().flat_map(|clause| [&clause.text, "\n", &self.separator]).collect();
         self.input.write_all(request.as_bytes())?;
@@ -70,7 +71,7 @@ impl Espeak {
             while let line = self.line()?
                 && Some(&line) != self.echo.as_ref()
             {
-                let line = join_phonemes(&without_flags(&line), self.language.starts_with("en"));
+                let line = join_phonemes(&without_flags(&line), is_english);
                 words.extend(line.split_whitespace().map(String::from));
             }
             if let Some(last) =

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, panic, thread};
 
 use itertools::Itertools;
+use otolith_audio::Pacer;
 use otolith_nn::{Cpu, Form, Loader, Precision};
 use rten::ThreadPool;
 use unicode_normalization::UnicodeNormalization;
@@ -94,6 +95,21 @@ impl Piper {
         Ok(if is_word(&phonemes) { self.config.ids(&phonemes) } else { Vec::new() })
     }
 
+    fn stream_unhurried(&self, sentence: &str, delivery: &Delivery, sink: Sink) -> Result<(), Error> {
+        self.in_session(|session| {
+            let ids = self.pronounce(session, sentence)?;
+            if ids.is_empty() {
+                return Ok(());
+            }
+            let (pool, scales) = (&session.pool, self.config.scales(delivery.speed.recip()));
+            let run = || pool.run(|| self.network.run(pool, &ids, scales, delivery, sink));
+            // A caller from another rayon pool would start further sentences while it waited for this pool.
+            thread::scope(|scope| scope.spawn(run).join())
+                .unwrap_or_else(|_| Err("its graph is inconsistent".into()))
+                .map_err(|problem| unusable(&self.path, &problem))
+        })
+    }
+
     /// A session that fails is dropped, as its program may have stopped in the middle of an answer.
     fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Error>) -> Result<T, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
@@ -131,18 +147,16 @@ impl Voice for Piper {
 
     fn stream(&self, sentence: &str, delivery: &Delivery, sink: Sink) -> Result<(), Error> {
         delivery.check(self.config.num_speakers).map_err(Error::Speech)?;
-        self.in_session(|session| {
-            let ids = self.pronounce(session, sentence)?;
-            if ids.is_empty() {
-                return Ok(());
-            }
-            let (pool, scales) = (&session.pool, self.config.scales(delivery.speed));
-            let run = || pool.run(|| self.network.run(pool, &ids, scales, delivery, sink));
-            // A caller from another rayon pool would start further sentences while it waited for this pool.
-            thread::scope(|scope| scope.spawn(run).join())
-                .unwrap_or_else(|_| Err("its graph is inconsistent".into()))
-                .map_err(|problem| unusable(&self.path, &problem))
-        })
+        if delivery.speed <= 1.0 {
+            return self.stream_unhurried(sentence, delivery, sink);
+        }
+        // A phoneme has few frames to lose, so speech that is hurried afterwards is understood better.
+        let mut pacer = Pacer::new(self.sample_rate(), delivery.speed.into());
+        self.stream_unhurried(sentence, &Delivery { speed: 1.0, ..*delivery }, &mut |block| {
+            sink(&pacer.push(block))
+        })?;
+        sink(&pacer.finish());
+        Ok(())
     }
 }
 

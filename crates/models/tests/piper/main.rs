@@ -78,7 +78,7 @@ fn the_waveform_is_that_of_piper_in_every_form() {
 #[test]
 fn the_decoder_agrees_with_rten_at_every_length() {
     let [fused, plain] = [FUSED, PLAIN].map(|form| load(&form, json!({"inference": {}})).unwrap());
-    for (words, speed) in [(1, 4.0), (1, 1.0), (5, 1.0), (9, 0.5), (30, 0.25)] {
+    for (words, speed) in [(1, 1.0), (2, 1.0), (5, 1.0), (9, 0.5), (30, 0.25)] {
         let speak = |voice: &Piper| voice.speak(&"oh ".repeat(words), &Delivery { speed, ..BOB }).unwrap();
         assert_close(&speak(&fused), &speak(&plain), 1e-4);
     }
@@ -121,6 +121,8 @@ fn text_is_only_ever_words() {
         ("one\u{1}80S\0two\nthree", "one 80S two three"),
         ("𝐇𝐢 ① and ٣", "Hi 1 and 3"),
         ("cafe\u{301}", "café"),
+        ("It cost $3.50 in 1984", "It cost three dollars and fifty cents in nineteen eighty four"),
+        ("IT IS PART IV", "it is part four"),
         ("IT IS US", "it is us"),
         ("1234567890123456", "1 2 3 4 5 6 7 8 9 0 1 2 3 4 5 6"),
     ] {

@@ -32,14 +32,28 @@ fn tidy(line: &str) -> String {
         LazyLock::new(|| Regex::new("\u{feff}|\u{ad}|\x1b\\[[0-9;]*m").expect("it is a constant"));
     let line = UNREAD.replace_all(line, "");
     let words = line.split(|character: char| character.is_whitespace() || character.is_control());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    words.filter(|word| !word.is_empty()).map(without_emphasis).collect::<Vec<_>>().join(" ")
+}
+
+/// The stars around `**this**` are not read, but those of `2*3` and `2 * 3` are.
+fn without_emphasis(word: &str) -> String {
+    let Some((first, last)) = word.find(char::is_alphanumeric).zip(word.rfind(char::is_alphanumeric)) else {
+        return word.into();
+    };
+    let is_read = |(at, character): &(usize, char)| *character != '*' || (first..last).contains(at);
+    word.char_indices().filter(is_read).map(|(_, character)| character).collect()
+}
+
+/// The words of a line that starts with Markdown's `#` or `##`.
+fn heading(line: &str) -> Option<&str> {
+    line.strip_prefix('#')?.trim_start_matches('#').strip_prefix(' ')
 }
 
 fn passages(lines: &[String]) -> Vec<String> {
     let widest = lines.iter().map(|line| width(line)).max().unwrap_or(0);
     let mut passages: Vec<String> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
-        let item = BULLETS.iter().find_map(|bullet| line.strip_prefix(bullet));
+        let item = BULLETS.iter().find_map(|bullet| line.strip_prefix(bullet)).or_else(|| heading(line));
         match passages.last_mut() {
             Some(passage) if item.is_none() && wraps(&lines[index - 1], line, widest) => {
                 // A word broken at its hyphen goes on, and Chinese and Japanese have no spaces.
@@ -57,8 +71,8 @@ fn passages(lines: &[String]) -> Vec<String> {
 /// Whether `next` goes on in lower case, or `line` was too full for another word.
 fn wraps(line: &str, next: &str, widest: usize) -> bool {
     let word = next.split(|character| character == ' ' || is_unspaced(character)).next().unwrap_or_default();
-    next.starts_with(char::is_lowercase)
-        || (WRAP_WIDTHS.contains(&widest) && width(line) + width(word) > widest * 3 / 4)
+    let is_full = WRAP_WIDTHS.contains(&widest) && width(line) + width(word) > widest * 3 / 4;
+    heading(line).is_none() && (next.starts_with(char::is_lowercase) || is_full)
 }
 
 fn width(text: &str) -> usize {
