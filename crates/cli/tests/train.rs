@@ -576,6 +576,7 @@ fn a_voice_of_phones_and_two_speakers_resumes_and_trains_further() {
     let speakers: String =
         (1..=5).map(|number| format!("cards-{number} {}\n", ["ann", "bo"][number % 2])).collect();
     fs::write(project.path("data/utt2spk"), speakers).unwrap();
+    fs::write(project.path("data/text"), project.read("data/text").replace('\n', " <unk>\n")).unwrap();
     let lexicon = "OF  AH1 V\r\nclubs\tK L AH1 B Z\r\nTen T EH1 N\r\nfour F AO1 R\r\nseven S EH1 V AH0 N\r\nfive F AY1 V\r\n";
     fs::write(project.path("words.dict"), lexicon).unwrap();
     let train =
@@ -596,6 +597,7 @@ fn a_voice_of_phones_and_two_speakers_resumes_and_trains_further() {
         fs::read(project.path(&format!("{name}.wav"))).unwrap()
     });
     assert!(ann != bo && project.read("further/config.json").contains("/EH/"));
+    assert!(!project.read("further/config.json").contains('<'), "a mark is no word");
 
     fs::write(project.path("other.dict"), "hund H U N T\n").unwrap();
     assert!(run(&mut train("-o wrong --lexicon other.dict"), 1).1.contains("100.0% of the transcripts"));

@@ -11,8 +11,8 @@ use otolith_nn::Parameters;
 use otolith_text::pronunciation::Lexicon;
 use rayon::prelude::*;
 
-use super::{SynthesisTask, speech};
-use crate::corpus::{Corpus, text};
+use super::{SynthesisTask, said, speech};
+use crate::corpus::{self, Corpus};
 use crate::recipe::{Reading, SynthesisRecipe};
 use crate::selection::Selection;
 use crate::task::fingerprint;
@@ -52,12 +52,20 @@ impl SynthesisTask {
                 on_event(Event::Note(
                     "The features, the layers and the symbols are those of the --init model.".into(),
                 ));
+                if init.config.speakers.is_empty() && speakers(&train.usable).len() > 1 {
+                    on_event(Event::Warning(
+                        "the --init model has one voice, so the data's speakers will be blended; to keep them \
+                         apart, leave out --init"
+                            .into(),
+                    ));
+                }
                 adopt(init, recipe, given)?
             }
             None => untrained(recipe, given, &train.usable, on_event),
         };
         if let Some((lexicon, path)) = model.lexicon.as_ref().zip(job.lexicon.as_ref()) {
-            let words: Vec<_> = train.usable.iter().flat_map(|own| model.reader().words(text(own))).collect();
+            let words: Vec<_> =
+                train.usable.iter().flat_map(|own| model.reader().words(&text(own))).collect();
             lexicon::report_missing(
                 lexicon,
                 path,
@@ -101,14 +109,18 @@ impl SynthesisTask {
     }
 }
 
+fn text(measured: &Measured) -> String {
+    said(corpus::text(measured))
+}
+
 impl Selection {
     fn keep_readable(&mut self, reader: Reader) -> Result<(), Error> {
-        self.leave_out(ProblemKind::Unspellable, |own| match reader.read_spelling(text(own), || true) {
+        self.leave_out(ProblemKind::Unspellable, |own| match reader.read_spelling(&text(own), || true) {
             Ok(symbols) => (symbols.len() == 1).then(|| "it has no words".into()),
             Err(letter) => Some(format!("the model has no symbol for {letter:?}")),
         })?;
         self.leave_out(ProblemKind::TextTooLong, |own| {
-            let count = reader.read(text(own)).map_or(0, |symbols| symbols.len());
+            let count = reader.read(&text(own)).map_or(0, |symbols| symbols.len());
             (count as f64 > MOST_SYMBOLS_A_SECOND * own.seconds)
                 .then(|| format!("nobody says {count} letters or phones in {:.2} s", own.seconds))
         })
@@ -136,6 +148,20 @@ fn speakers(utterances: &[Measured]) -> BTreeMap<&str, Vec<usize>> {
     found
 }
 
+/// Judges by the letters alone, so it says so where the answer changes what is learnt.
+fn seems_english(texts: &[String], on_event: &dyn Fn(Event)) -> bool {
+    let count = |is_sought: fn(char) -> bool| texts.iter().filter(|text| text.contains(is_sought)).count();
+    let is_english = 20 * count(|letter| letter.is_alphabetic() && !letter.is_ascii()) <= texts.len();
+    if count(char::is_numeric) > 0 {
+        let (reading, other) = if is_english { ("English words", false) } else { ("digits", true) };
+        on_event(Event::Note(format!(
+            "The data names no language, and its numbers are read as {reading}; --set text.spell_numbers={other} \
+             changes that."
+        )));
+    }
+    is_english
+}
+
 fn untrained(
     recipe: &SynthesisRecipe,
     lexicon: Option<Arc<Lexicon>>,
@@ -143,12 +169,10 @@ fn untrained(
     on_event: &dyn Fn(Event),
 ) -> Stored {
     let languages: BTreeSet<_> = train.iter().flat_map(|own| own.utterance.languages()).collect();
+    let texts: Vec<_> = train.iter().map(text).collect();
     let spells_numbers = recipe.text.spell_numbers.unwrap_or_else(|| {
-        let is_foreign =
-            |own: &Measured| text(own).contains(|letter: char| letter.is_alphabetic() && !letter.is_ascii());
-        let foreign = train.iter().filter(|own| is_foreign(own)).count();
         if languages.is_empty() {
-            20 * foreign <= train.len()
+            seems_english(&texts, on_event)
         } else {
             languages.iter().all(|code| code == "en")
         }
@@ -167,7 +191,7 @@ fn untrained(
         features,
         shape,
         sharpening: recipe.vocoder.sharpening,
-        symbols: reader.inventory(train.iter().map(text)),
+        symbols: reader.inventory(texts.iter().map(String::as_str)),
         has_lexicon: lexicon.is_some(),
         spells_numbers,
         speakers: Vec::new(),
