@@ -26,7 +26,9 @@ fn spectral_convergence(original: &[f32], copy: &[f32]) -> f32 {
 fn speech_comes_back_with_its_spectra() {
     let vocoder = Vocoder::new(&features(), 1.0);
     for name in ["austen-0880", "austen-0930", "cards-1", "cards-4"] {
-        let original = read_mono(format!("../../samples/{name}.wav").as_ref(), 16_000).unwrap();
+        let mut original = read_mono(format!("../../samples/{name}.wav").as_ref(), 16_000).unwrap();
+        // With headroom, no copy is turned down to keep it from clipping.
+        original.iter_mut().for_each(|sample| *sample /= 4.0);
         let log_mel = features().extractor().compute(&original);
         let copy = vocoder.synthesize(&log_mel, 1);
         let errors =
