@@ -24,6 +24,7 @@ use crate::transcribe::{PRECISIONS, print_failure};
   otolith align talk.mp3 talk.txt -o talk.srt
   otolith align talk.mp3 talk.txt -o talk.TextGrid
   otolith align data/train --format ctm -o train.ctm
+  otolith align data/train --model my-gmm --phones -o phones.ctm
   otolith align book.m4a book.txt --cut data/book --max-seconds 15")]
 pub struct Args {
     /// An audio or video file, or else a Kaldi data directory or JSONL manifest with transcripts
@@ -34,7 +35,7 @@ pub struct Args {
     #[arg(value_hint = ValueHint::FilePath)]
     text_file: Option<PathBuf>,
 
-    /// A CTC or TDT model: an alias, a Hugging Face id, a folder, or ESPnet's zip [default: parakeet]
+    /// A CTC, TDT or hidden Markov model: an alias, a Hugging Face id, a folder, or ESPnet's zip [default: parakeet]
     #[arg(long, short)]
     model: Option<String>,
 
@@ -45,6 +46,10 @@ pub struct Args {
     /// A file, or a folder (existing, or ending in /) for one file per recording [default: standard output]
     #[arg(long, short, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     output: Option<PathBuf>,
+
+    /// Write a CTM of phones in place of words. A hidden Markov model's JSON and TextGrid always have both
+    #[arg(long)]
+    phones: bool,
 
     /// Cut the audio into utterances to train on, in this new Kaldi data directory
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -77,6 +82,9 @@ pub fn run(args: Args) -> Result<()> {
     let mut output = open_output(&args, &job)?;
     let options = Options { model: args.model, precision: args.precision, language: args.language };
     let aligner = Aligner::with_status(options, progress::loading(args.quiet))?;
+    if args.phones && !aligner.gives_phones() {
+        bail!(UsageError("--phones needs a model of phones; give a --model that gmm-hmm trained".into()));
+    }
 
     let mut progress = Progress::start(&job.recordings, args.quiet);
     let (mut findings, mut aligned, mut has_failure) = (Findings::default(), 0, job.has_refusals);
@@ -89,6 +97,7 @@ pub fn run(args: Args) -> Result<()> {
             aligned += 1;
             findings.add(&alignment);
             corpus.iter_mut().for_each(|corpus| corpus.add(&job.utterances[&alignment.id], &alignment));
+            let alignment = if args.phones { alignment.into_phones() } else { alignment };
             progress.suspend(|| output.iter_mut().try_for_each(|output| output.write_alignment(&alignment)))
         }
         Event::Failed { id, recording, error } => {
@@ -125,7 +134,11 @@ pub fn run(args: Args) -> Result<()> {
 
 /// With `--cut`, there is no other output unless one is asked for.
 fn open_output(args: &Args, job: &Job) -> Result<Option<Output>> {
-    if choose_format(args.output.as_deref(), args.format) == Format::Rttm {
+    let format = choose_format(args.output.as_deref(), args.format);
+    if args.phones && format != Format::Ctm {
+        bail!(UsageError("--phones is for --format ctm; JSON and TextGrid have phones without it".into()));
+    }
+    if format == Format::Rttm {
         bail!(UsageError("an alignment has no speakers; for RTTM, use otolith transcribe".into()));
     }
     if let Some(folder) = &args.cut {

@@ -18,14 +18,14 @@ const BAR_STEPS: f64 = 100_000.0;
 #[derive(clap::Args)]
 pub struct Args {
     /// conformer, transformer, rnn, deepspeech2, finetune, far-field, multichannel, multispeaker, mimo, multilingual,
-    /// translation, tacotron2, cycle, cycle-voice, lstm-lm, transformer-lm, or a TOML file
+    /// translation, tacotron2, cycle, cycle-voice, gmm-hmm, dnn-hmm, tdnn-hmm, lstm-lm, transformer-lm, or a TOML file
     recipe: PathBuf,
 
     /// The Kaldi data directory or manifest to learn from, or for a language model a text
     #[arg(long, value_name = "DATA", required_unless_present = "text")]
     train: Option<PathBuf>,
 
-    /// The data that judges each epoch and chooses the CTC weight
+    /// The data that judges each epoch and chooses the CTC weight, or an HMM's language-model weight
     #[arg(long, value_name = "DATA")]
     valid: PathBuf,
 
@@ -34,7 +34,8 @@ pub struct Args {
     output: PathBuf,
 
     /// Start from this model, with its architecture, and tokens for any characters that it lacks. finetune
-    /// takes any recogniser, and multichannel trains its front end alone through a pretrained one
+    /// takes any recogniser, and multichannel trains its front end alone through a pretrained one. dnn-hmm and
+    /// tdnn-hmm need a gmm-hmm model, whose alignments they learn
     #[arg(long, value_name = "MODEL")]
     init: Option<String>,
 
@@ -108,7 +109,8 @@ pub fn run(args: Args) -> Result<()> {
     let is_kept = |change: &&String| {
         kept.iter().any(|table| change.trim().starts_with(table)) && !change.contains("coder.dropout")
     };
-    if let Some(change) = set.iter().find(is_kept).filter(|_| init.is_some()) {
+    let only_aligns = matches!(recipe.objective, otolith_train::recipe::Objective::NeuralHmm(_));
+    if let Some(change) = set.iter().find(is_kept).filter(|_| init.is_some() && !only_aligns) {
         return Err(UsageError(format!(
             "--set {change}: --init keeps that part of its model; leave one of them out"
         ))

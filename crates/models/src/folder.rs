@@ -33,6 +33,9 @@ pub enum Error {
     /// The weights are missing, damaged or of another model.
     #[error(transparent)]
     Weights(#[from] otolith_nn::Error),
+    /// Its own language model is missing or damaged.
+    #[error(transparent)]
+    LanguageModel(#[from] otolith_text::lm::ArpaError),
     /// A voice could not speak a sentence. The message gives the reason and the remedy.
     #[error("{0}")]
     Speech(String),

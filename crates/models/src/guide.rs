@@ -13,7 +13,7 @@ use crate::{Alternative, Heard, Share, Task};
 
 /// The default word bonus and unknown-word penalty, as multiples of the language model's weight.
 const WORD_BONUS: f32 = 3.0;
-const UNKNOWN_PENALTY: f32 = 4.0;
+pub(crate) const UNKNOWN_PENALTY: f32 = 4.0;
 /// A language model that weighs no more than this overturns only close calls.
 const LIGHT_WEIGHT: f32 = 1.0;
 
@@ -22,6 +22,8 @@ const LIGHT_WEIGHT: f32 = 1.0;
 pub struct Guidance {
     /// A language model.
     pub lm: Option<Arc<Lexicon>>,
+    /// Whether any part of it is a network, whose contexts never merge.
+    pub lm_is_neural: bool,
     /// What its log-probability is multiplied by.
     pub lm_weight: Option<f32>,
     /// Added to the score for each word.

@@ -8,6 +8,7 @@ pub mod espnet;
 mod folder;
 mod front_end;
 mod guide;
+pub mod hmm;
 pub mod hybrid;
 pub mod lm;
 mod memo;
@@ -39,8 +40,9 @@ pub use whisper::{Decoded, Identity, LanguageIdentifier, Whisper};
 type Load = fn(Loader) -> Result<Box<dyn Recognizer>, Error>;
 
 /// Each `model_type` of a `config.json`, and how it is loaded.
-const ARCHITECTURES: [(&str, Load); 5] = [
+const ARCHITECTURES: [(&str, Load); 6] = [
     (hybrid::MODEL_TYPE, |loader| Ok(Box::new(Hybrid::load(loader)?))),
+    (hmm::MODEL_TYPE, |loader| Ok(Box::new(hmm::Hmm::load(loader)?))),
     ("parakeet_tdt", |loader| Ok(Box::new(Parakeet::load(loader)?))),
     ("parakeet_ctc", |loader| Ok(Box::new(Parakeet::load(loader)?))),
     ("whisper", |loader| Ok(Box::new(Whisper::load(loader)?))),
@@ -63,9 +65,10 @@ pub fn load(loader: Loader) -> Result<Box<dyn Recognizer>, Error> {
     front_end::attach(recognizer, loader.folder, loader.form)
 }
 
-/// Whether a folder holds a recogniser in Hugging Face's layout, rather than a hybrid one or none.
+/// Whether a folder holds a recogniser in Hugging Face's layout, rather than one that was trained here, or none.
 pub fn is_pretrained(path: &std::path::Path) -> bool {
-    folder::model_type(path).is_ok_and(|kind| kind != hybrid::MODEL_TYPE && is_supported(&kind))
+    let is_own = |kind: &str| [hybrid::MODEL_TYPE, hmm::MODEL_TYPE].contains(&kind);
+    folder::model_type(path).is_ok_and(|kind| !is_own(&kind) && is_supported(&kind))
 }
 
 fn unknown_type(folder: &std::path::Path, model_type: &str) -> Error {

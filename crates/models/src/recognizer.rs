@@ -57,7 +57,7 @@ pub struct Alternative {
 /// One scorer's part in a result's score.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Share {
-    /// The recogniser's `ctc`, `decoder` or `transducer`; or `lm`, `words`, `unknown` or `hotwords`.
+    /// The recogniser's `ctc`, `decoder`, `transducer` or `acoustic`; or `lm`, `words`, `unknown` or `hotwords`.
     pub scorer: &'static str,
     /// What its score is multiplied by.
     pub weight: f32,

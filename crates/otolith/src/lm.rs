@@ -28,6 +28,11 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(Source::find(path, 0)?.files())
 }
 
+/// Whether any part of what [`load`] opens is a network.
+pub(crate) fn is_neural(path: &Path) -> Result<bool, Error> {
+    Ok(Source::find(path, 0)?.is_neural())
+}
+
 /// Where a model's parts are. Finding them all first shows a cycle before anything large is read.
 enum Source {
     Arpa(PathBuf),
@@ -59,6 +64,14 @@ impl Source {
                 Arc::new(Mixture::new([models[0].load()?, models[1].load()?], *weight))
             }
         })
+    }
+
+    fn is_neural(&self) -> bool {
+        match self {
+            Self::Arpa(_) => false,
+            Self::Neural(_) => true,
+            Self::Mixture { models, .. } => models.iter().any(Self::is_neural),
+        }
     }
 
     fn files(&self) -> Vec<PathBuf> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{fmt, str::FromStr};
 
 use otolith_array::{Blind, FrontEnd, Method};
+use otolith_models::hmm::is_hmm;
 use otolith_models::{Recognizer, Search, Task};
 use otolith_nn::{Cpu, Precision};
 use otolith_text::language::canonical;
@@ -116,6 +117,8 @@ pub fn set_threads(threads: NonZeroUsize) -> bool {
 pub struct Transcriber {
     pub(crate) model: Box<dyn Recognizer>,
     pub(crate) settings: pipeline::Settings,
+    /// Whether it is a hidden Markov model, which has a language model of its own, and weighs any otherwise.
+    pub(crate) is_hmm: bool,
 }
 
 impl Transcriber {
@@ -130,7 +133,8 @@ impl Transcriber {
         status: impl Fn(Status) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         Cpu::requested().map_err(Error::Options)?;
-        let guidance = guidance::load(&options)?;
+        let is_hmm = options.model.as_ref().is_some_and(|name| is_hmm(Path::new(name)));
+        let guidance = guidance::load(&options, is_hmm)?;
         let Options {
             model,
             precision,
@@ -176,7 +180,7 @@ impl Transcriber {
         let diarizes = !separates && (diarize || speakers.is_some() || speaker_model.is_some());
         let diarizer =
             diarizes.then(|| Diarizer::load(&models, speaker_model.as_deref(), speakers)).transpose()?;
-        Ok(Self { model, settings: pipeline::Settings { channels, front_end, diarizer, task } })
+        Ok(Self { model, settings: pipeline::Settings { channels, front_end, diarizer, task }, is_hmm })
     }
 
     /// What it does with several channels. A model with a front end of its own takes them for an array.

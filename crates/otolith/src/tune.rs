@@ -4,6 +4,7 @@
 //! swept with the bonus in proportion, then bonuses at the best weight, then weights again.
 
 use otolith_models::Guidance;
+use otolith_models::hmm::Weighting;
 use otolith_text::score::{self, Counts, Score};
 
 use crate::transcript::RunningText;
@@ -57,17 +58,21 @@ impl Transcriber {
             return Err(Error::Options(reason.into()));
         }
         self.model.keep_encodings();
+        let (weights, bonuses, usual_bonus) = match self.is_hmm {
+            true => (&Weighting::LM_WEIGHTS[..], &Weighting::WORD_BONUSES[..], 0.0),
+            false => (&WEIGHTS[..], &BONUSES[..], Guidance::default_word_bonus(1.0)),
+        };
         let mut tuner = Tuner { transcriber: self, set, trials: Vec::new(), on_trial };
-        let weights = lm_weight.map_or(WEIGHTS.into(), |weight| vec![weight]);
+        let weights = lm_weight.map_or(weights.into(), |weight| vec![weight]);
         let setting =
             |weight: f32, bonus: f32| (weight, word_bonus.unwrap_or((bonus * 100.0).round() / 100.0));
 
-        let first = tuner
-            .sweep(weights.iter().map(|weight| setting(*weight, Guidance::default_word_bonus(*weight))))?;
+        let first = tuner.sweep(weights.iter().map(|weight| setting(*weight, usual_bonus * weight)))?;
         if first.lm_weight == 0.0 {
             return Ok(first);
         }
-        let second = tuner.sweep(BONUSES.map(|ratio| setting(first.lm_weight, ratio * first.lm_weight)))?;
+        let second =
+            tuner.sweep(bonuses.iter().map(|ratio| setting(first.lm_weight, ratio * first.lm_weight)))?;
         let ratio = second.word_bonus / second.lm_weight;
         let neighbours = weights.iter().filter(|weight| (0.5..=2.0).contains(&(**weight / second.lm_weight)));
         tuner.sweep(neighbours.map(|weight| setting(*weight, ratio * weight)))

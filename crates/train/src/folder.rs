@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Epoch, Error, Job, Recipe};
+use crate::{Epoch, Error, Event, Job, Outcome, Recipe};
 
 const RUN: &str = "run.json";
 const RECIPE: &str = "recipe.toml";
@@ -138,6 +138,20 @@ impl Folder {
             ""
         };
         Error::unusable(path, format!("{problem}; choose a new --output{from_model}"))
+    }
+
+    /// What comes of a job whose run here is over.
+    pub fn finished_before(
+        &self,
+        job: &Job,
+        outcome: Outcome,
+        on_event: &dyn Fn(Event),
+    ) -> Result<Outcome, Error> {
+        if !self.has_model() {
+            return Err(self.refusal(&job.output, "its run has finished, but the model is gone"));
+        }
+        on_event(Event::Note("This run has already finished.".into()));
+        Ok(outcome)
     }
 
     pub fn has_model(&self) -> bool {

@@ -80,7 +80,9 @@ impl Job {
             self.max_minutes.filter(|minutes| !(minutes.is_finite() && *minutes > 0.0))
         {
             Err(format!("--max-minutes is {minutes}, but must be above 0"))
-        } else if self.lexicon.is_some() && !matches!(self.recipe.objective, Objective::Synthesis(_)) {
+        } else if self.lexicon.is_some()
+            && !(self.recipe.is_hmm() || matches!(self.recipe.objective, Objective::Synthesis(_)))
+        {
             Err("--lexicon would go unused, since this recipe has no phones; leave it out".into())
         } else if let Some((option, _)) = of_cycle.iter().find(|(_, path)| path.is_some() && !is_cycle) {
             Err(format!("{option} would go unused; leave it out, or use the cycle recipe"))
@@ -145,7 +147,8 @@ pub enum Event {
     Epoch(Epoch),
 }
 
-/// One line of `metrics.jsonl`. Losses are nats for each token, or for a voice its objective for each step.
+/// One line of `metrics.jsonl`. Losses are nats for each token or an HMM's frame, or for a voice its objective
+/// for each step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Epoch {
     /// Counted from one.

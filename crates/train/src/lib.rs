@@ -19,6 +19,7 @@ mod cycle;
 mod error;
 mod finetune;
 mod folder;
+mod hmm;
 mod hybrid;
 mod job;
 mod language;
@@ -103,6 +104,11 @@ pub fn train(job: &Job, on_event: &(dyn Fn(Event) + Sync)) -> Result<Outcome, Er
             let (task, parameters) = cycle::read_aloud(job, recipe, on_event)?;
             let recipe = recipe::AloudRecipe { tuning: task.recipe().tuning.clone(), ..recipe.clone() };
             trainer::run(&job.with(Objective::CycleAloud(recipe)), &task, parameters, started, on_event)
+        }
+        Objective::GmmHmm(recipe) => hmm::gmm::train(job, recipe, started, on_event),
+        Objective::NeuralHmm(recipe) => {
+            let (task, parameters) = hmm::NeuralHmmTask::new(job, recipe, on_event)?;
+            trainer::run(job, &task, parameters, started, on_event)
         }
         Objective::LanguageModel(recipe) => {
             let (task, parameters) = language::LanguageTask::new(job, recipe, on_event)?;

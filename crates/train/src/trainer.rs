@@ -61,11 +61,7 @@ pub(crate) fn run<T: Task>(
     let threads = rayon::current_num_threads();
     let checkpoint = match Checkpoint::<T::Memory>::read(&folder)? {
         Some(Checkpoint { state: State { outcome: Some(outcome), .. }, .. }) => {
-            if !folder.has_model() {
-                return Err(folder.refusal(&job.output, "its run has finished, but the model is gone"));
-            }
-            on_event(Event::Note("This run has already finished.".into()));
-            return Ok(outcome);
+            return folder.finished_before(job, outcome, on_event);
         }
         Some(checkpoint) => {
             on_event(Event::Note(format!("Resuming in epoch {}.", checkpoint.state.history.len() + 1)));

@@ -5,12 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use otolith_models::Task;
 use otolith_models::aligning::{Placer, WHISPER_REFUSAL};
+use otolith_models::hmm::{Hmm, is_hmm};
+use otolith_models::{Recognizer, Task};
 use otolith_nn::{Cpu, Precision};
 
-use super::batch::{Batch, Hearing};
+use super::batch::{Batch, Hearing, Timer};
 use super::edges::Tightened;
+use super::forcing::Forcer;
 use super::{Alignment, Misfit};
 use crate::input::Source;
 use crate::loading::Models;
@@ -21,7 +23,7 @@ const DEFAULT_MODEL: &str = "parakeet";
 /// The options of `otolith align`, under the same names.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// A CTC or a TDT model, named as for [transcription](crate::Options::model). The default is `parakeet`.
+    /// A CTC, a TDT or a hidden Markov model, named as for [transcription](crate::Options::model). The default is `parakeet`.
     pub model: Option<String>,
     /// The default is int8.
     pub precision: Option<Precision>,
@@ -52,8 +54,13 @@ pub enum Event {
 
 /// Times the words of given transcripts, in recordings of any length. Threads can share one.
 pub struct Aligner {
-    placer: Placer,
+    model: Model,
     settings: pipeline::Settings,
+}
+
+enum Model {
+    Tokens(Placer),
+    Phones(Box<Hmm>),
 }
 
 impl Aligner {
@@ -76,11 +83,24 @@ impl Aligner {
         }
         let models =
             Models { precision: options.precision.unwrap_or(Precision::Int8), status: Arc::new(status) };
-        let placer = models.load(name, Placer::load)?.map_err(refuse)?;
+        let model = models.load(name, |loader| match is_hmm(loader.folder) {
+            true => Ok(Ok(Model::Phones(Box::new(Hmm::load(loader)?)))),
+            false => Ok(Placer::load(loader)?.map(Model::Tokens)),
+        });
+        let model = model?.map_err(refuse)?;
         let languages = options.language.iter().map(|code| otolith_text::language::canonical(code)).collect();
         let task = Task { languages, beam: Some(NonZeroUsize::MIN), ..Task::default() };
-        placer.recognizer().check(&task).map_err(|reason| refuse(&reason))?;
-        Ok(Self { placer, settings: pipeline::Settings { task, ..Default::default() } })
+        let checked = match &model {
+            Model::Tokens(placer) => placer.recognizer().check(&task),
+            Model::Phones(hmm) => hmm.check(&task),
+        };
+        checked.map_err(|reason| refuse(&reason))?;
+        Ok(Self { model, settings: pipeline::Settings { task, ..Default::default() } })
+    }
+
+    /// Whether its words have [phones](super::AlignedWord::phones).
+    pub fn gives_phones(&self) -> bool {
+        matches!(self.model, Model::Phones(_))
     }
 
     /// Aligns text with an audio or video file.
@@ -129,8 +149,12 @@ impl Aligner {
             usable.push(kept);
         }
 
-        let (mut batch, mut current) = (Batch::new(&self.placer), None);
-        pipeline::run(&Tightened(&self.placer), &self.settings, usable.into_iter(), |event| {
+        let (listener, mut batch): (&dyn Recognizer, Box<dyn Timer>) = match &self.model {
+            Model::Tokens(placer) => (&Tightened(placer), Box::new(Batch::new(placer))),
+            Model::Phones(hmm) => (&**hmm, Box::new(Forcer::new(hmm))),
+        };
+        let mut current = None;
+        pipeline::run(listener, &self.settings, usable.into_iter(), |event| {
             match event {
                 crate::Event::Start { id, .. } => {
                     let ((recording, part, text), language) =

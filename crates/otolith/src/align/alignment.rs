@@ -3,6 +3,7 @@
 use otolith_text::{Word, join_words, three_decimals};
 use serde::Serialize;
 
+use super::TimedPhone;
 use crate::pipeline::segments::first_length;
 
 /// Below this confidence, the model has not heard a word, though it may have heard another in its place.
@@ -62,6 +63,9 @@ pub struct AlignedWord {
     /// Whether nobody said it. It then takes no time, beside a word that was spoken.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unspoken: bool,
+    /// Its phones, if the model is a hidden Markov model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub phones: Vec<TimedPhone>,
 }
 
 /// A stretch of speech that the transcript lacks.
@@ -81,6 +85,22 @@ impl Alignment {
     /// All its words, in order.
     pub fn words(&self) -> impl Iterator<Item = &AlignedWord> {
         self.segments.iter().flat_map(|segment| &segment.words)
+    }
+
+    /// The same with each phone in the place of a word.
+    pub fn into_phones(mut self) -> Self {
+        for segment in &mut self.segments {
+            let phones = segment.words.drain(..).flat_map(|word| word.phones);
+            let words = phones.map(|TimedPhone { phone, start, end, confidence }| AlignedWord {
+                word: Word { word: phone, start, end, confidence, ..Word::default() },
+                unspoken: false,
+                phones: Vec::new(),
+            });
+            segment.words = words.collect();
+            segment.text = AlignedWord::join(&segment.words);
+        }
+        self.segments.retain(|segment| !segment.words.is_empty());
+        Self { text: AlignedWord::join(&self.words().cloned().collect::<Vec<_>>()), ..self }
     }
 
     /// Each run of words that nobody said, with the time at which it would have come.

@@ -1,15 +1,13 @@
 //! Parts that have been heard, and wait for their gaps to be searched together.
 
-use std::ops::Range;
-
 use otolith_models::aligning::{Clip, Placer};
 use otolith_text::Word;
 
 use super::Event;
-use super::alignment::{AlignedSegment, AlignedWord, Alignment};
+use super::alignment::{AlignedSegment, AlignedWord, Alignment, Untranscribed};
 use super::draft::Draft;
 use super::edges;
-use super::excerpts::Excerpts;
+use super::excerpts::Rereader;
 use super::gap::Gap;
 use super::splice::Splice;
 use crate::Segment;
@@ -34,65 +32,36 @@ pub(super) struct Hearing<'a> {
     pub duration: f64,
 }
 
+/// Times the words of parts that have been heard.
+pub(super) trait Timer<'a> {
+    fn push(&mut self, hearing: Hearing<'a>);
+
+    /// Whether it is time to finish.
+    fn is_full(&self) -> bool;
+
+    /// The result of each part that is waiting, in order.
+    fn finish(&mut self) -> Vec<Event>;
+}
+
 pub(super) struct Batch<'a> {
     placer: &'a Placer,
     silences: SilenceFinder,
     waiting: Vec<(Hearing<'a>, Result<Draft, Error>)>,
     /// The seconds of their audio.
     seconds: f64,
-    /// The id and the channel of the recording that was last read, where the next gap most likely is.
-    excerpts: Option<((&'a str, Option<usize>), Excerpts)>,
+    audio: Rereader<'a>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(placer: &'a Placer) -> Self {
         let silences = SilenceFinder::new(placer.recognizer().rate());
-        Self { placer, silences, waiting: Vec::new(), seconds: 0.0, excerpts: None }
-    }
-
-    pub fn push(&mut self, mut hearing: Hearing<'a>) {
-        let (heard, start) = (std::mem::take(&mut hearing.words), hearing.part.start);
-        let draft = Draft::new(hearing.text, heard, start..start + hearing.duration, |word| {
-            self.placer.can_spell(word)
-        });
-        self.seconds += hearing.duration;
-        self.waiting.push((hearing, draft.map_err(Error::from)));
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.seconds >= capacity()
-    }
-
-    /// The result of each part that is waiting, in order.
-    pub fn finish(&mut self) -> Vec<Event> {
-        let mut waiting = std::mem::take(&mut self.waiting);
-        self.seconds = 0.0;
-        let (mut gaps, mut clips, mut seconds) = (Vec::new(), Vec::new(), 0.0);
-        let mut unreadable = Vec::new();
-        for (index, (hearing, draft)) in waiting.iter_mut().enumerate() {
-            for gap in draft.iter_mut().flat_map(|draft| &mut draft.gaps) {
-                let Some(splice) = &mut gap.splice else { continue };
-                match self.read(hearing, &splice.spans) {
-                    Ok(samples) => {
-                        let samples = self.without_silences(&samples, splice);
-                        seconds += splice.seconds();
-                        clips.push(Clip { samples, words: gap.script() });
-                    }
-                    Err(error) => {
-                        unreadable.push((index, error));
-                        break;
-                    }
-                }
-                gaps.push(gap);
-                if seconds >= capacity() {
-                    self.search(std::mem::take(&mut gaps), &std::mem::take(&mut clips));
-                    seconds = 0.0;
-                }
-            }
+        Self {
+            placer,
+            silences,
+            waiting: Vec::new(),
+            seconds: 0.0,
+            audio: Rereader::new(placer.recognizer().rate()),
         }
-        self.search(gaps, &clips);
-        unreadable.into_iter().for_each(|(index, error)| waiting[index].1 = Err(error));
-        waiting.into_iter().map(|(hearing, draft)| hearing.result(draft)).collect()
     }
 
     /// Silence changes how speech looks to a model, so it is shortened here as it is in transcription.
@@ -112,17 +81,54 @@ impl<'a> Batch<'a> {
             gap.record(&found);
         }
     }
+}
 
-    fn read(&mut self, hearing: &Hearing<'a>, spans: &[Range<f64>]) -> Result<Vec<f32>, Error> {
-        let (recording, channel) = (hearing.recording, hearing.part.channel);
-        let wanted = (&recording.id[..], channel);
-        let mut excerpts = match self.excerpts.take() {
-            Some((open, excerpts)) if open == wanted => excerpts,
-            _ => Excerpts::open(&recording.source, channel, self.placer.recognizer().rate())?,
-        };
-        let pieces = spans.iter().map(|span| excerpts.read(span)).collect::<Result<Vec<_>, _>>()?;
-        self.excerpts = Some((wanted, excerpts));
-        Ok(pieces.concat())
+impl<'a> Timer<'a> for Batch<'a> {
+    fn push(&mut self, mut hearing: Hearing<'a>) {
+        let (heard, start) = (std::mem::take(&mut hearing.words), hearing.part.start);
+        let draft = Draft::new(hearing.text, heard, start..start + hearing.duration, |word| {
+            self.placer.can_spell(word)
+        });
+        self.seconds += hearing.duration;
+        self.waiting.push((hearing, draft.map_err(Error::from)));
+    }
+
+    fn is_full(&self) -> bool {
+        self.seconds >= capacity()
+    }
+
+    fn finish(&mut self) -> Vec<Event> {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        self.seconds = 0.0;
+        let (mut gaps, mut clips, mut seconds) = (Vec::new(), Vec::new(), 0.0);
+        let mut unreadable = Vec::new();
+        for (index, (hearing, draft)) in waiting.iter_mut().enumerate() {
+            for gap in draft.iter_mut().flat_map(|draft| &mut draft.gaps) {
+                let Some(splice) = &mut gap.splice else { continue };
+                match self.audio.read(hearing, &splice.spans) {
+                    Ok(samples) => {
+                        let samples = self.without_silences(&samples, splice);
+                        seconds += splice.seconds();
+                        clips.push(Clip { samples, words: gap.script() });
+                    }
+                    Err(error) => {
+                        unreadable.push((index, error));
+                        break;
+                    }
+                }
+                gaps.push(gap);
+                if seconds >= capacity() {
+                    self.search(std::mem::take(&mut gaps), &std::mem::take(&mut clips));
+                    seconds = 0.0;
+                }
+            }
+        }
+        self.search(gaps, &clips);
+        unreadable.into_iter().for_each(|(index, error)| waiting[index].1 = Err(error));
+        waiting
+            .into_iter()
+            .map(|(hearing, draft)| hearing.result(draft.and_then(|draft| Ok(draft.finish()?))))
+            .collect()
     }
 }
 
@@ -139,9 +145,9 @@ impl Hearing<'_> {
         self.language.as_deref().or(first).map(Into::into)
     }
 
-    fn result(self, draft: Result<Draft, Error>) -> Event {
+    pub fn result(self, timed: Result<(Vec<AlignedWord>, Vec<Untranscribed>), Error>) -> Event {
         let (id, recording) = (self.part.id.clone(), self.recording.id.clone());
-        match draft.and_then(|draft| Ok(draft.finish()?)) {
+        match timed {
             Ok((words, untranscribed)) => Event::Aligned(Alignment {
                 recording: (recording != id).then_some(recording),
                 id,

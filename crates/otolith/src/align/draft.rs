@@ -11,7 +11,7 @@ use super::gap::{CONVINCING, Gap};
 use super::{Misfit, timeline, words};
 
 /// A transcript belongs to its audio if the model confirms this share of its words, or of those heard.
-const LEAST_AGREEMENT: f64 = 0.25;
+pub(super) const LEAST_AGREEMENT: f64 = 0.25;
 
 pub(super) struct Draft {
     text: Vec<Word>,
@@ -25,6 +25,18 @@ pub(super) struct Draft {
     pub gaps: Vec<Gap>,
 }
 
+/// How many words the model can spell, unless it cannot spell most.
+pub(super) fn check_alphabet(text: &[Word], is_spelt: &[bool]) -> Result<usize, Misfit> {
+    let spelt = is_spelt.iter().filter(|is_spelt| **is_spelt).count();
+    let foreign: Vec<_> = (text.iter().zip(is_spelt))
+        .filter(|(word, is_spelt)| !**is_spelt && words::is_sayable(word) && words::figures(word) == 0)
+        .collect();
+    if foreign.len() > spelt {
+        return Err(Misfit::Alphabet { example: foreign[0].0.word.clone() });
+    }
+    Ok(spelt)
+}
+
 impl Draft {
     /// Gives the words that agree with those `heard` their times.
     pub fn new(
@@ -36,13 +48,7 @@ impl Draft {
         let (text, heard) =
             (words::split(text), heard.into_iter().flat_map(words::split_heard).collect::<Vec<_>>());
         let is_spelt: Vec<_> = text.iter().map(can_spell).collect();
-        let spelt = is_spelt.iter().filter(|is_spelt| **is_spelt).count();
-        let foreign: Vec<_> = (text.iter().zip(&is_spelt))
-            .filter(|(word, is_spelt)| !**is_spelt && words::is_sayable(word) && words::figures(word) == 0)
-            .collect();
-        if foreign.len() > spelt {
-            return Err(Misfit::Alphabet { example: foreign[0].0.word.clone() });
-        }
+        let spelt = check_alphabet(&text, &is_spelt)?;
 
         let sayable: Vec<_> = (0..text.len()).filter(|index| words::is_sayable(&text[*index])).collect();
         let anchors =

@@ -4,11 +4,38 @@ use std::ops::Range;
 
 use otolith_audio::Channels;
 
+use super::batch::Hearing;
 use crate::input::Source;
 use crate::pipeline::source::{Audio, Error};
 
 /// The seconds that are kept before the last stretch, as the next may overlap it.
 const HISTORY: u64 = 10;
+
+/// Reads from one part after another.
+pub(super) struct Rereader<'a> {
+    rate: u32,
+    /// The id and the channel of the recording that was last read, where the next stretch most likely is.
+    excerpts: Option<((&'a str, Option<usize>), Excerpts)>,
+}
+
+impl<'a> Rereader<'a> {
+    pub fn new(rate: u32) -> Self {
+        Self { rate, excerpts: None }
+    }
+
+    /// Stretches of a part's recording, end to end.
+    pub fn read(&mut self, hearing: &Hearing<'a>, spans: &[Range<f64>]) -> Result<Vec<f32>, Error> {
+        let (recording, channel) = (hearing.recording, hearing.part.channel);
+        let wanted = (&recording.id[..], channel);
+        let mut excerpts = match self.excerpts.take() {
+            Some((open, excerpts)) if open == wanted => excerpts,
+            _ => Excerpts::open(&recording.source, channel, self.rate)?,
+        };
+        let pieces = spans.iter().map(|span| excerpts.read(span)).collect::<Result<Vec<_>, _>>()?;
+        self.excerpts = Some((wanted, excerpts));
+        Ok(pieces.concat())
+    }
+}
 
 pub(super) struct Excerpts {
     source: Source,

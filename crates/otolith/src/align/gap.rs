@@ -46,6 +46,22 @@ pub(super) struct Gap {
     pub splice: Option<Splice>,
 }
 
+/// The stretches of heard words that lie outside all of some places, which are in order.
+pub(super) fn untranscribed(places: &[Placement], speech: &[Word]) -> Vec<Untranscribed> {
+    let is_free = |word: &Word| {
+        let next = places.partition_point(|place| place.end <= word.start);
+        places.get(next).is_none_or(|place| place.start >= word.end)
+    };
+    let stretches = speech.chunk_by(|a, b| is_free(a) == is_free(b) && b.start - a.end < LONG_PAUSE);
+    let free = stretches.filter(|words| is_free(&words[0]));
+    free.map(|words| Untranscribed {
+        start: words[0].start,
+        end: words[words.len() - 1].end,
+        heard: join_words(words),
+    })
+    .collect()
+}
+
 impl Entry {
     pub fn is_confirmed(&self) -> bool {
         self.place.is_some_and(|place| place.confidence >= DOUBTFUL)
@@ -125,19 +141,7 @@ impl Gap {
     /// The heard words that no word of the text has taken.
     pub fn untranscribed(&self) -> Vec<Untranscribed> {
         let places: Vec<_> = self.entries.iter().filter_map(|entry| entry.place).collect();
-        let is_free = |word: &Word| {
-            let next = places.partition_point(|place| place.end <= word.start);
-            places.get(next).is_none_or(|place| place.start >= word.end)
-        };
-        let stretches =
-            self.speech().chunk_by(|a, b| is_free(a) == is_free(b) && b.start - a.end < LONG_PAUSE);
-        let free = stretches.filter(|words| is_free(&words[0]));
-        free.map(|words| Untranscribed {
-            start: words[0].start,
-            end: words[words.len() - 1].end,
-            heard: join_words(words),
-        })
-        .collect()
+        untranscribed(&places, self.speech())
     }
 
     fn speech(&self) -> &[Word] {

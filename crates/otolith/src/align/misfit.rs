@@ -25,6 +25,12 @@ pub enum Misfit {
     Alphabet { example: String },
 
     #[error(
+        "the model cannot say most of the transcript, such as \"{example}\"; add the words to its lexicon.txt, \
+         or choose a --model for their language"
+    )]
+    Lexicon { example: String },
+
+    #[error(
         "the transcript does not belong to this audio, in which the model hears no speech; check the files"
     )]
     NoSpeech,
@@ -37,6 +43,11 @@ pub enum Misfit {
 }
 
 impl Misfit {
+    /// As it is put for a model that looks words up.
+    pub(super) fn for_lexicon(self) -> Self {
+        if let Self::Alphabet { example } = self { Self::Lexicon { example } } else { self }
+    }
+
     /// For a `text` of which too few words were `found`.
     pub(super) fn new(found: usize, text: &[Word], heard: &[Word]) -> Self {
         if heard.is_empty() {

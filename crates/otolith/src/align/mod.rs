@@ -14,6 +14,8 @@
 //! The model first transcribes the recording. Runs of words that agree with the transcript are anchors,
 //! and keep those times. The audio of each gap between anchors is then read again, and searched for
 //! the transcript's words. So only words, never audio or scores, are held for a whole recording.
+//!
+//! A hidden Markov model reads all the audio again instead, and also gives each word's phones.
 
 mod aligner;
 mod alignment;
@@ -23,6 +25,7 @@ mod cuts;
 mod draft;
 mod edges;
 mod excerpts;
+mod forcing;
 mod gap;
 mod leftovers;
 mod misfit;
@@ -37,3 +40,4 @@ pub use alignment::{AlignedSegment, AlignedWord, Alignment, DOUBTFUL, Untranscri
 pub use corpus::Corpus;
 pub use cuts::{Cut, LeftOut};
 pub use misfit::Misfit;
+pub use otolith_models::hmm::TimedPhone;

@@ -38,7 +38,7 @@ fn align(text: &str, speech: &str) -> Result<Alignment, Misfit> {
 
 /// Each word with its start and its end, in tenths of a second, or with `!` if it was not spoken.
 fn times(alignment: &Alignment) -> String {
-    let words = alignment.words().map(|AlignedWord { word, unspoken }| {
+    let words = alignment.words().map(|AlignedWord { word, unspoken, .. }| {
         let [start, end] = [word.start, word.end].map(|time| (time * 10.0).round());
         if *unspoken { format!("{}!{start}", word.word) } else { format!("{}@{start}-{end}", word.word) }
     });

@@ -54,7 +54,10 @@ pub(super) fn lay_out(
         }
         first = next + 1;
     }
-    text.into_iter().zip(unspoken).map(|(word, unspoken)| AlignedWord { word, unspoken }).collect()
+    text.into_iter()
+        .zip(unspoken)
+        .map(|(word, unspoken)| AlignedWord { word, unspoken, phones: Vec::new() })
+        .collect()
 }
 
 /// The first of a run of words that is in the sentence of the word after the run, and not of that before.

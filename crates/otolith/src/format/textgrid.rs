@@ -1,4 +1,4 @@
-//! Praat's TextGrid, in its long text form: tiers of segments and of words, and one of unspoken text.
+//! Praat's TextGrid, in its long text form: tiers of segments, words and any phones, and one of unspoken text.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,8 @@ use super::{Alignment, Heading, Label, Layout, Segment, milliseconds, one_line};
 /// A document needs the number of its intervals first, so nothing is written until the recording ends.
 #[derive(Default)]
 pub(super) struct TextGrid {
-    segments: Vec<Segment>,
+    /// Each with its phones.
+    segments: Vec<(Segment, Vec<Interval>)>,
     /// Text that nobody said, by the millisecond at which it would have come.
     unspoken: BTreeMap<u64, Vec<String>>,
     end_ms: u64,
@@ -19,11 +20,12 @@ pub(super) struct TextGrid {
 /// Text, from one millisecond to a later one.
 type Interval = (u64, u64, String);
 
-/// Segments of one channel and speaker that do not overlap, and their words.
+/// Segments of one channel and speaker that do not overlap, and their words and phones.
 struct Lane {
     label: Label,
     segments: Vec<Interval>,
     words: Vec<Interval>,
+    phones: Vec<Interval>,
 }
 
 struct Tier {
@@ -37,7 +39,7 @@ struct Tier {
 
 impl Layout for TextGrid {
     fn segment(&mut self, _part: &Heading, segment: &Segment, _out: &mut String) {
-        self.segments.push(segment.clone());
+        self.segments.push((segment.clone(), Vec::new()));
     }
 
     fn end_part(&mut self, _part: &Heading, duration: f64, _out: &mut String) {
@@ -48,7 +50,13 @@ impl Layout for TextGrid {
         for (time, text) in alignment.unspoken_passages() {
             self.unspoken.entry(milliseconds(time)).or_default().push(text);
         }
-        self.segments.extend(spoken_segments(alignment));
+        let mut phones = alignment.words().flat_map(|word| &word.phones).peekable();
+        for segment in spoken_segments(alignment) {
+            let own = std::iter::from_fn(|| phones.next_if(|phone| phone.start < segment.end));
+            let own =
+                own.map(|own| (milliseconds(own.start), milliseconds(own.end), own.phone.clone())).collect();
+            self.segments.push((segment, own));
+        }
         self.end_part(part, alignment.start + alignment.duration, out);
     }
 
@@ -67,7 +75,10 @@ impl Layout for TextGrid {
                 0 => owner,
                 earlier => format!("{owner}-{}", earlier + 1),
             };
-            for (name, intervals) in [("segments", &lane.segments), ("words", &lane.words)] {
+            let phones = (!lane.phones.is_empty()).then_some(("phones", &lane.phones));
+            for (name, intervals) in
+                [("segments", &lane.segments), ("words", &lane.words)].into_iter().chain(phones)
+            {
                 let (name, items) = (format!("{name}{suffix}"), interval_items(intervals, end_ms));
                 tiers.push(Tier { class: "IntervalTier", name, kind: "intervals", items });
             }
@@ -107,7 +118,7 @@ fn write_document(tiers: Vec<Tier>, end_ms: u64, out: &mut String) {
 
 impl Lane {
     fn new(label: Label) -> Self {
-        Self { label, segments: Vec::new(), words: Vec::new() }
+        Self { label, segments: Vec::new(), words: Vec::new(), phones: Vec::new() }
     }
 
     fn end_ms(&self) -> u64 {
@@ -115,7 +126,11 @@ impl Lane {
     }
 
     /// Praat drops an interval of no length, so a word that takes no time joins a neighbour.
-    fn push(&mut self, segment: &Segment) {
+    fn push(&mut self, segment: &Segment, phones: &[Interval]) {
+        for (start, end, phone) in phones {
+            let start = self.phones.last().map_or(*start, |last| last.1.max(*start));
+            self.phones.push((start, *end, phone.clone()));
+        }
         let (first, mut has_time) = (self.words.len(), false);
         let groups = segment.words.chunk_by(|last, next| {
             has_time |= last.end > last.start;
@@ -136,17 +151,17 @@ impl Lane {
 }
 
 /// At least one. A segment goes in the first that is free, since a recording's utterances may overlap.
-fn lanes(mut segments: Vec<Segment>) -> Vec<Lane> {
-    segments.sort_by(|a, b| a.start.total_cmp(&b.start));
-    let mut lanes = vec![Lane::new(segments.first().map(Segment::label).unwrap_or_default())];
-    for segment in &segments {
+fn lanes(mut segments: Vec<(Segment, Vec<Interval>)>) -> Vec<Lane> {
+    segments.sort_by(|a, b| a.0.start.total_cmp(&b.0.start));
+    let mut lanes = vec![Lane::new(segments.first().map(|first| first.0.label()).unwrap_or_default())];
+    for (segment, phones) in &segments {
         let is_free =
             |lane: &Lane| lane.label == segment.label() && lane.end_ms() <= milliseconds(segment.start) + 1;
         let index = lanes.iter().position(is_free).unwrap_or_else(|| {
             lanes.push(Lane::new(segment.label()));
             lanes.len() - 1
         });
-        lanes[index].push(segment);
+        lanes[index].push(segment, phones);
     }
     lanes.sort_by_key(|lane| lane.label);
     lanes

@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use otolith_models::FRONT_END_FILES;
-use otolith_models::{espnet, hybrid};
+use otolith_models::{espnet, hmm, hybrid};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -147,14 +147,15 @@ impl Repo {
     }
 }
 
-/// Checks that `folder` holds a whole model of a supported kind. A hybrid's loader names what that lacks.
+/// Checks that `folder` holds a whole model of a supported kind. The loaders of ours name what one lacks.
 pub(super) fn check_folder(folder: &Path) -> Result<(), Error> {
     if espnet::is_espnet(folder) {
         return Ok(());
     }
     require(folder, CONFIG)?;
     check_supported(&folder.display().to_string(), folder)?;
-    if model_type(folder)? == hybrid::MODEL_TYPE { Ok(()) } else { check_files(folder) }
+    let is_ours = [hybrid::MODEL_TYPE, hmm::MODEL_TYPE].contains(&&*model_type(folder)?);
+    if is_ours { Ok(()) } else { check_files(folder) }
 }
 
 fn model_type(folder: &Path) -> Result<String, Error> {

@@ -58,6 +58,11 @@ impl Lexicon {
         Self { model, trie, look_ahead: masses.into_iter().map(f32::ln).collect(), words, spellings }
     }
 
+    /// The model itself.
+    pub fn model(&self) -> &Arc<dyn LanguageModel> {
+        &self.model
+    }
+
     /// The model's ways to write the word that ends at a node, likeliest first. None, if no word does.
     pub(super) fn spellings(&self, node: usize) -> &[Box<str>] {
         let Range { start, end } = self.words[node];

@@ -6,7 +6,7 @@ use otolith_data::{Measured, Utterance};
 use otolith_text::language::{self, Run};
 
 /// The codes of all the languages of some utterances, unless one's is not known.
-pub(super) fn spoken(utterances: &[Measured]) -> Option<BTreeSet<String>> {
+pub(crate) fn spoken(utterances: &[Measured]) -> Option<BTreeSet<String>> {
     let each =
         utterances.iter().map(|measured| Some(measured.utterance.languages()).filter(|own| !own.is_empty()));
     Some(each.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())

@@ -4,7 +4,7 @@ mod balance;
 mod evaluate;
 mod example;
 mod init;
-mod languages;
+pub(crate) mod languages;
 mod sections;
 mod selecting;
 mod setup;

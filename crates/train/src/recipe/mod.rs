@@ -4,6 +4,7 @@ mod cycle;
 mod finetune;
 mod front_end;
 mod given;
+mod hmm;
 mod hybrid;
 mod parse;
 mod rules;
@@ -16,12 +17,18 @@ pub use self::cycle::{AloudRecipe, AudioCycle, CycleRecipe, Synthesizer, Takes, 
 pub use self::finetune::{FinetuneRecipe, Limits, Method, Style, Tuning, Variation};
 pub use self::front_end::{FrontEndRecipe, Rooms, Speeds};
 use self::given::Given;
+pub use self::hmm::{
+    Copies, FrameLoss, GmmRecipe, Lda, Mixing, Monophones, NeuralHmmRecipe, Ngrams, Perturbation, Triphones,
+    Utterances,
+};
 pub use self::hybrid::{Augment, Data, HybridRecipe, Languages, Loss, Noise, Splice, Staging, Translation};
 pub use self::parse::BUILT_IN;
 use self::rules::{Checked, count, fraction, positive, rule, share, table, within};
 pub use self::synthesis::{Reading, Recordings, SynthesisRecipe, Vocoding};
 
 const FORMAT_VERSION: u32 = 1;
+/// The tables of every recipe that follows a gradient.
+const GRADIENT_TABLES: [&str; 3] = ["batch", "optimizer", "schedule"];
 
 /// A model, and how it is trained.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -57,6 +64,10 @@ pub enum Objective {
     Cycle(CycleRecipe),
     /// What a cycle becomes, if its two models cannot learn together.
     CycleAloud(AloudRecipe),
+    /// Hidden Markov models of Gaussian mixtures, which need no batches, optimiser or schedule.
+    GmmHmm(GmmRecipe),
+    /// A network for the states of another hidden Markov model.
+    NeuralHmm(NeuralHmmRecipe),
     /// From plain text.
     LanguageModel(LanguageRecipe),
 }
@@ -153,6 +164,10 @@ pub enum Decay {
 }
 
 impl Recipe {
+    pub(crate) fn is_hmm(&self) -> bool {
+        matches!(self.objective, Objective::GmmHmm(_) | Objective::NeuralHmm(_))
+    }
+
     /// Names the first key whose value cannot be used.
     pub fn check(&self) -> Result<(), String> {
         let Self { objective, batch, optimizer, schedule, .. } = self;
@@ -174,6 +189,21 @@ impl Recipe {
             }
             Objective::CycleAloud(recipe) => {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::NeuralHmm(recipe) => {
+                recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?
+            }
+            Objective::GmmHmm(recipe) => {
+                let is_untouched = (batch, optimizer, schedule)
+                    == (&Batch::default(), &Optimizer::default(), &Schedule::default());
+                let given = self.given.inside(&GRADIENT_TABLES).next();
+                if let Some(key) = given.or((!is_untouched).then_some("[batch], [optimizer] and [schedule]"))
+                {
+                    return Err(format!(
+                        "{key} would go unused, since Gaussians take no gradient steps; leave it out"
+                    ));
+                }
+                recipe.check()?
             }
             Objective::FrontEnd(recipe) => {
                 recipe.check().and(unused("batch.words", batch.words, "batch.seconds"))?;

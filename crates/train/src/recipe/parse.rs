@@ -11,7 +11,7 @@ use super::{
 use crate::Error;
 
 /// The name and text of each recipe in the binary.
-pub const BUILT_IN: [(&str, &str); 16] = [
+pub const BUILT_IN: [(&str, &str); 19] = [
     ("conformer", include_str!("../../../../recipes/conformer.toml")),
     ("transformer", include_str!("../../../../recipes/transformer.toml")),
     ("rnn", include_str!("../../../../recipes/rnn.toml")),
@@ -26,6 +26,9 @@ pub const BUILT_IN: [(&str, &str); 16] = [
     ("tacotron2", include_str!("../../../../recipes/tacotron2.toml")),
     ("cycle", include_str!("../../../../recipes/cycle.toml")),
     ("cycle-voice", include_str!("../../../../recipes/cycle-voice.toml")),
+    ("gmm-hmm", include_str!("../../../../recipes/gmm-hmm.toml")),
+    ("dnn-hmm", include_str!("../../../../recipes/dnn-hmm.toml")),
+    ("tdnn-hmm", include_str!("../../../../recipes/tdnn-hmm.toml")),
     ("lstm-lm", include_str!("../../../../recipes/lstm-lm.toml")),
     ("transformer-lm", include_str!("../../../../recipes/transformer-lm.toml")),
 ];
@@ -52,6 +55,8 @@ enum TaskName {
     Synthesis,
     Cycle,
     CycleAloud,
+    GmmHmm,
+    NeuralHmm,
     LanguageModel,
 }
 
@@ -109,6 +114,8 @@ impl Recipe {
             TaskName::Synthesis => Objective::Synthesis(typed(own)?),
             TaskName::Cycle => Objective::Cycle(typed(own)?),
             TaskName::CycleAloud => Objective::CycleAloud(typed(own)?),
+            TaskName::GmmHmm => Objective::GmmHmm(typed(own)?),
+            TaskName::NeuralHmm => Objective::NeuralHmm(typed(own)?),
             TaskName::LanguageModel => Objective::LanguageModel(typed(own)?),
         };
         let recipe = Self {
@@ -124,7 +131,19 @@ impl Recipe {
 
     /// Every key with its value, as [`Self::load`] reads them.
     pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("tables of plain values")
+        #[derive(serde::Serialize)]
+        struct WithoutGradient<'a> {
+            format_version: u32,
+            #[serde(flatten)]
+            objective: &'a Objective,
+        }
+        let text = match &self.objective {
+            objective @ Objective::GmmHmm(_) => {
+                toml::to_string(&WithoutGradient { format_version: self.format_version, objective })
+            }
+            _ => toml::to_string(self),
+        };
+        text.expect("tables of plain values")
     }
 
     /// The first key in which two recipes differ.

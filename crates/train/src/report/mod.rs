@@ -64,8 +64,12 @@ pub(crate) fn page(job: &Job, verdict: &str, epochs: &[Epoch], sections: &[Secti
         (_, true) => chart::lines("Mel-cepstral distortion, dB", &ranked),
         _ => chart::lines("Validation errors, %", &errors.collect::<Vec<_>>()),
     };
-    let charts =
-        chart::lines(if is_voice { "Loss for each step" } else { "Loss for each token" }, &losses) + &errors;
+    let title = match (is_voice, job.recipe.is_hmm()) {
+        (true, _) => "Loss for each step",
+        (_, true) => "Loss for each frame",
+        _ => "Loss for each token",
+    };
+    let charts = chart::lines(title, &losses) + &errors;
     let (style, sections) =
         (include_str!("style.css"), sections.iter().map(Section::html).collect::<String>());
     let (verdict, recipe) = (escape(verdict), escape(&job.recipe.to_toml()));

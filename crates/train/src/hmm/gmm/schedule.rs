@@ -1,0 +1,110 @@
+//! Which pass comes next, and how large the model is to be after it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::recipe::GmmRecipe;
+
+/// A run that is cut short leaves out its last stages, rather than give each fewer passes than this.
+const FEWEST_PASSES: usize = 5;
+/// The share of a stage in which Gaussians are split.
+const GROWING: f64 = 0.75;
+/// The passes at the start of the last stage that also turn the features.
+const TURNING: usize = 4;
+/// The default sizes, as multiples of the square root of the number of frames.
+const STATES: f64 = 0.8;
+const GAUSSIANS: f64 = 5.0;
+const MONOPHONE_GAUSSIANS: f64 = 3.0;
+/// Monophones serve mostly to align, for which more than this are no help.
+const MOST_MONOPHONE_GAUSSIANS: usize = 3000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Stage {
+    #[default]
+    Monophones,
+    Triphones,
+    Lda,
+}
+
+impl Stage {
+    const ALL: [Self; 3] = [Self::Monophones, Self::Triphones, Self::Lda];
+
+    pub fn name(self) -> &'static str {
+        ["monophones", "triphones", "triphones with LDA and MLLT"][self as usize]
+    }
+}
+
+/// One pass over the data. The first of a stage makes its states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Pass {
+    pub stage: Stage,
+    pub index: usize,
+}
+
+impl Pass {
+    pub fn turns(self) -> bool {
+        self.stage == Stage::Lda && self.index <= TURNING
+    }
+}
+
+pub(super) struct Schedule {
+    /// For each stage.
+    passes: [usize; 3],
+    gaussians: [usize; 3],
+    /// Of triphones.
+    pub states: usize,
+}
+
+impl Schedule {
+    /// For a corpus of so many frames.
+    pub fn new(GmmRecipe { monophones, triphones, lda, .. }: &GmmRecipe, frames: f64) -> Self {
+        let size = |given: Option<usize>, factor: f64| given.unwrap_or((factor * frames.sqrt()) as usize);
+        let first =
+            monophones.gaussians.unwrap_or(size(None, MONOPHONE_GAUSSIANS).min(MOST_MONOPHONE_GAUSSIANS));
+        let later = size(triphones.gaussians, GAUSSIANS);
+        Self {
+            passes: [monophones.passes, triphones.passes, lda.passes],
+            gaussians: [first, later, later],
+            states: size(triphones.states, STATES),
+        }
+    }
+
+    pub fn total(&self) -> usize {
+        self.passes.iter().sum()
+    }
+
+    /// The same stages in proportion, with so many passes in all.
+    pub fn fitted(&self, total: usize) -> Self {
+        if total == self.total() {
+            return Self { ..*self };
+        }
+        let mut shares = self.passes;
+        shares
+            .iter_mut()
+            .filter(|own| **own > 0)
+            .skip((total / FEWEST_PASSES).max(1))
+            .for_each(|own| *own = 0);
+        let mut passes = shares.map(|own| own.saturating_mul(total) / shares.iter().sum::<usize>());
+        passes[0] = (total - passes[1] - passes[2]).max(1);
+        Self { passes, ..*self }
+    }
+
+    pub fn after(&self, Pass { stage, index }: Pass) -> Option<Pass> {
+        let later = Stage::ALL.into_iter().skip(stage as usize + 1).map(|stage| Pass { stage, index: 0 });
+        [Pass { stage, index: index + 1 }]
+            .into_iter()
+            .chain(later)
+            .find(|own| own.index < self.passes[own.stage as usize])
+    }
+
+    /// How many Gaussians a pass leaves. Their number rises in even steps from one for each state. Halves must be
+    /// trained, so the last pass splits none.
+    pub fn gaussians(&self, Pass { stage, index }: Pass, states: usize) -> usize {
+        let (passes, most) = (self.passes[stage as usize], self.gaussians[stage as usize]);
+        let done = index as f64 / (GROWING * passes as f64).floor().max(1.0);
+        if done > 1.0 || index + 1 >= passes {
+            0
+        } else {
+            states + (done * most.saturating_sub(states) as f64) as usize
+        }
+    }
+}
