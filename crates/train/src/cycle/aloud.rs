@@ -31,8 +31,8 @@ const CHUNK: usize = 500;
 pub(crate) fn instead(job: &Job, obstacle: &str, on_event: &dyn Fn(Event)) -> Result<Job, Error> {
     if job.audio.is_some() {
         return Err(Error::Settings(format!(
-            "--audio cannot be used, since {obstacle}; it needs --train, a hybrid recogniser, and a Tacotron 2 of the \
-             same features, as the cycle-voice recipe trains"
+            "--audio cannot be used, since {obstacle}; it needs --train, a hybrid recogniser, and a \
+             Tacotron 2 of the same features, as the cycle-voice recipe trains"
         )));
     }
     let recipe = job.recipe.read_aloud(obstacle)?;
@@ -70,24 +70,8 @@ pub(crate) fn read_aloud<'a>(
     let fingerprints = vec![("--text", sentences::digest(&all)), ("--synthesizer", studio.digest.clone())];
     folder::prepare(job, &fingerprints, FOLDER)?;
 
-    let (takes, mut lines) = (recipe.text.takes, Vec::new());
-    for chunk in all.chunks(CHUNK.div_ceil(takes)) {
-        on_event(Event::Note(format!("Reading aloud: {} of {} sentences are done.", lines.len(), all.len())));
-        let read =
-            chunk.par_iter().map(|sentence| (0..takes).map(|take| studio.record(sentence, take)).collect());
-        lines.extend(
-            read.collect::<Result<Vec<Vec<_>>, Error>>()?.into_iter().map(Result::<Vec<_>, _>::from_iter),
-        );
-    }
-    let lines = sentences::sift(lines, text, on_event)?.concat();
-    let numbered = lines.into_iter().zip(1..).map(|((file, text), number)| {
-        format!(
-            "{}\n",
-            serde_json::json!({ "id": format!("{FOLDER}-{number}"), "audio_filepath": file, "text": text })
-        )
-    });
-    let path = studio.folder.join(MANIFEST);
-    replace(&path, |draft| fs::write(draft, numbered.collect::<String>()))?;
+    let recorded = sentences::sift(studio.record_all(&all, recipe.text.takes, on_event)?, text, on_event)?;
+    let path = studio.list(&recorded.concat())?;
     let supplement = Supplement { path, ratio: recipe.text.ratio, fingerprints };
     FinetuneTask::with_supplement(job, &recipe.finetuning(), Some(supplement), on_event)
 }
@@ -106,8 +90,14 @@ fn digest(voice: &Path) -> Result<String, Error> {
 /// Writes a file whole or not at all.
 fn replace(path: &Path, fill: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<(), Error> {
     let draft = path.with_extension(format!("draft{}", rayon::current_thread_index().unwrap_or(0)));
-    fill(&draft).and_then(|()| fs::rename(&draft, path)).map_err(Error::io(path))
+    let written = fill(&draft).and_then(|()| File::options().append(true).open(&draft)?.sync_all());
+    written.and_then(|()| fs::rename(&draft, path)).map_err(Error::io(path))
 }
+
+/// The name of a take's file, and its sentence.
+type Take<'a> = (String, &'a str);
+/// Or else why the voice cannot say the sentence.
+type Said<T> = Result<T, String>;
 
 struct Studio<'a> {
     voice: &'a dyn Voice,
@@ -117,8 +107,34 @@ struct Studio<'a> {
 }
 
 impl Studio<'_> {
-    /// The name of a take's file, with its sentence; or why the voice cannot say that.
-    fn record<'s>(&self, sentence: &'s str, take: usize) -> Result<Result<(String, &'s str), String>, Error> {
+    fn record_all<'s>(
+        &self,
+        all: &'s [String],
+        takes: usize,
+        on_event: &dyn Fn(Event),
+    ) -> Result<Vec<Said<Vec<Take<'s>>>>, Error> {
+        let mut recorded = Vec::new();
+        for chunk in all.chunks(CHUNK.div_ceil(takes)) {
+            let (first, last) = (recorded.len() + 1, recorded.len() + chunk.len());
+            on_event(Event::Note(format!("Reading sentences {first} to {last} of {} aloud.", all.len())));
+            let each =
+                chunk.par_iter().map(|sentence| (0..takes).map(|take| self.record(sentence, take)).collect());
+            recorded.extend(each.collect::<Result<Vec<_>, Error>>()?);
+        }
+        Ok(recorded)
+    }
+
+    /// Writes the manifest of some takes.
+    fn list(&self, takes: &[Take]) -> Result<PathBuf, Error> {
+        let lines = takes.iter().zip(1..).map(|((file, text), number)| {
+            let id = format!("{FOLDER}-{number}");
+            serde_json::json!({ "id": id, "audio_filepath": file, "text": text }).to_string() + "\n"
+        });
+        let path = self.folder.join(MANIFEST);
+        replace(&path, |draft| fs::write(draft, lines.collect::<String>())).map(|()| path)
+    }
+
+    fn record<'s>(&self, sentence: &'s str, take: usize) -> Result<Said<Take<'s>>, Error> {
         // All that decides a take is in its name, so one that is there is right.
         let key = fingerprint(format!("{} {} {take} {sentence}", self.digest, self.seed).into_bytes());
         let name = format!("{key}.{}", AudioFormat::Flac.extension());

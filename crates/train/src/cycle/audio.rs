@@ -2,7 +2,7 @@
 
 use burn::prelude::*;
 use fastrand::Rng;
-use otolith_models::tacotron::{Generator, Pair, Script, Symbol};
+use otolith_models::tacotron::{Generator, Losses, Pair, Script, Symbol};
 use otolith_nn::Weights;
 
 use super::reinforce::Samples;
@@ -62,21 +62,16 @@ impl CycleTask {
         let compared = recordings.iter().zip(scripts).filter(|(_, own)| own.len() > 1);
         let pairs: Vec<_> =
             compared.flat_map(|(recording, own)| own.iter().map(|symbols| recording.pair(symbols))).collect();
-        let judge = || {
-            self.recipe
-                .synthesizer
-                .loss
-                .losses(&critic.network().predict(&pairs), &pairs, &vec![1.0; pairs.len()])
-                .1
-        };
-        let mut losses = (!pairs.is_empty()).then(judge).into_iter().flatten().map(|losses| losses.total());
+        let (objective, shares) = (self.recipe.synthesizer.loss, vec![1.0; pairs.len()]);
+        let judge = || objective.losses(&critic.network().predict(&pairs), &pairs, &shares).1;
+        let mut losses = (!pairs.is_empty()).then(judge).into_iter().flatten().map(Losses::total);
         let costs =
             |own: &Vec<_>| if own.len() > 1 { losses.by_ref().take(own.len()).collect() } else { vec![0.0] };
         scripts.iter().map(costs).collect()
     }
 
-    /// The parts of the recogniser's loss; and for the synthesiser, each recording with the transcript that rebuilds
-    /// it best.
+    /// The parts of the recogniser's loss; and for the synthesiser, each recording with the transcript that
+    /// rebuilds it best.
     pub(super) fn audio_loss(
         &self,
         weights: Weights,

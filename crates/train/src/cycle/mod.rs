@@ -128,9 +128,8 @@ impl Task for CycleTask {
 
         let of_text = self.text_loss(weights.clone(), bundles.iter().flat_map(|bundle| &bundle.sentences))?;
         // This pass comes last, so that any running statistics are those of the paired speech.
-        let (of_paired, tally) = self
-            .recognition
-            .loss(weights.clone(), &Vec::from_iter(bundles.iter().map(|bundle| &bundle.paired)))?;
+        let paired: Vec<_> = bundles.iter().map(|bundle| &bundle.paired).collect();
+        let (of_paired, tally) = self.recognition.loss(weights.clone(), &paired)?;
 
         let voiced: Vec<_> = bundles.iter().flat_map(|bundle| &bundle.voiced).chain(&transcribed).collect();
         let learns = !voiced.is_empty() && self.recipe.synthesizer.pace > 0.0;

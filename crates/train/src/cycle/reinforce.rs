@@ -69,7 +69,7 @@ impl<'a> Samples<'a> {
 }
 
 /// The weight of each transcript's negative log-likelihood: how much less it costs than the mean of the other
-/// draws, times its share of all. That baseline does not depend on the draw, and so adds no bias (Kool et al. 2019).
+/// draws, times its share of all. That baseline does not depend on the draw, so it adds no bias.
 fn advantages(samples: &[Sample], costs: &[f64]) -> Vec<f64> {
     let counted = || samples.iter().map(|sample| sample.count as f64).zip(costs);
     let (draws, total) =

@@ -49,7 +49,7 @@ pub(super) fn digest(sentences: &[String]) -> String {
     fingerprint(sentences.iter().flat_map(|sentence| sentence.bytes().chain([b'\n'])))
 }
 
-/// What came of the sentences that can be used. It names the first of the others, and refuses a text of mostly those.
+/// Keeps what can be used. It names the first of the rest, and refuses a text that is mostly such.
 pub(super) fn sift<T>(
     all: Vec<Result<T, String>>,
     path: &Path,

@@ -67,8 +67,7 @@ impl CycleTask {
             job.recipe.refuse_changes(&["text.ctc_weight"], "the model has one head")?;
         }
         if job.audio.is_some() && own.loss.ctc_weight == 0.0 {
-            let problem =
-                "--audio samples transcripts from CTC, and this model has none; set loss.ctc_weight above 0";
+            let problem = "--audio samples transcripts from CTC, which is not there; raise loss.ctc_weight";
             return Err(Error::Settings(problem.into()));
         }
         let (mut recognition, recognizer) = HybridTask::new(job, &own, on_event)?;

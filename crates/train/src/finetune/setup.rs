@@ -99,6 +99,12 @@ impl<'a> FinetuneTask<'a> {
         leave_out(&mut selection, &problems, path)?;
         train.retain(|item| item.tokens.is_some());
         let usable = selection.finish(on_event);
+        if let Some(own) = supplement.as_ref().filter(|own| !train.iter().any(|item| own.has(item))) {
+            return Err(Error::unusable(
+                &own.path,
+                "the model can learn none of it; write --text in its characters or words",
+            ));
+        }
 
         let learners = model.learners(&Form::Trainable(job.precision()), job.seed)?;
         if learners.tensors.is_empty() {

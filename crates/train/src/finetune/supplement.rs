@@ -16,7 +16,7 @@ pub(crate) struct Supplement {
 }
 
 impl Supplement {
-    fn has(&self, item: &Item) -> bool {
+    pub(super) fn has(&self, item: &Item) -> bool {
         item.measured.utterance.audio.files().iter().any(|file| file.parent() == self.path.parent())
     }
 

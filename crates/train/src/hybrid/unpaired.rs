@@ -58,7 +58,7 @@ impl HybridTask {
         self.config.longest_seconds = self.config.longest_seconds.map(|own| own.max(seconds));
     }
 
-    /// An utterance with no transcript, varied as a paired utterance is, with the `[frames, bins]` features that it was made of.
+    /// An unpaired utterance, varied as a paired one is, with the `[frames, bins]` that it was made of.
     pub fn recorded(&self, audio: &Unpaired, index: usize, rng: &mut Rng) -> Option<(Example, Arc<[f32]>)> {
         let (features, text) =
             self.varied_features(&audio.corpus, index, (audio.splicer.as_ref(), &audio.cuts), rng)?;
@@ -80,7 +80,7 @@ impl HybridTask {
         Ok(Listened { loss, logits: heads.ctc.expect("a CTC head").logits, lengths: heads.lengths })
     }
 
-    /// A scalar with the gradient of the examples' summed loss, in which CTC has a weight of its own if it is not alone.
+    /// A scalar with the gradient of the examples' summed loss. CTC has this weight, if there are two heads.
     pub fn reweighted_loss(
         &self,
         weights: Weights,
@@ -95,11 +95,9 @@ impl HybridTask {
     /// Gives each utterance the transcript that the model finds, and places its words for splicing.
     pub fn label(&self, mut corpus: Corpus, parameters: &Parameters) -> Result<Unpaired, Error> {
         let texts = self.transcribe(parameters, &corpus)?;
-        corpus
-            .utterances
-            .iter_mut()
-            .zip(texts)
-            .for_each(|(own, text)| own.utterance.text = Some(escape(text)));
+        for (measured, text) in corpus.utterances.iter_mut().zip(texts) {
+            measured.utterance.text = Some(escape(text));
+        }
         if self.splicer.is_none() {
             return Ok(corpus.into());
         }

@@ -145,7 +145,7 @@ table! {
         share: f64 = 0.0,
         /// The share of their words that are replaced.
         words: f64 = 0.3,
-        /// The shares of the run at which the words are placed. The default suits a model that has yet to learn them.
+        /// The shares of the run at which the words are placed. The default suits a new model.
         moments: Option<Vec<f64>> = None,
     }
 }
