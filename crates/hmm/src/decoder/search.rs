@@ -170,6 +170,7 @@ impl Search<'_> {
 
     /// Each node is charged for the likeliest word that it leads to. Once that is the only one, the charge is the
     /// word's own in this history, which is `known` from then on.
+    #[inline]
     fn enter_all(&mut self, nodes: &[u32], history: u32, score: f32, origin: u32, known: Option<f32>) {
         let weight = self.scale * self.settings.lm_weight;
         let mut looked_up = None::<(u32, f32)>;

@@ -54,7 +54,7 @@ impl Weighting {
     /// The weights that are worth trying.
     pub const LM_WEIGHTS: [f32; 11] = [0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.4, 1.7, 2.0, 2.4];
     /// Likewise.
-    pub const WORD_BONUSES: [f32; 7] = [-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0];
+    pub const WORD_BONUSES: [f32; 8] = [-4.0, -3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0];
 }
 
 impl Default for Weighting {

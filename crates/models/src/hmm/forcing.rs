@@ -6,14 +6,16 @@ use otolith_text::three_decimals;
 use super::Hmm;
 use crate::aligning::Placement;
 
-/// Costs, in frames of other speech: leaving out a passage, each of its words, and the start of other speech.
-const PASSAGE: f32 = 12.0;
-const WORD: f32 = 1.0;
-const OTHER_SPEECH: f32 = 12.0;
-/// A frame of a word that has no pronunciation, and one of a pause in other speech.
+/// Costs, as multiples of a frame's [misfit](Hmm::misfit): leaving out a passage, each of its words, and the start
+/// of other speech. They are high, since a word that fits badly has most often been said all the same.
+const PASSAGE: f32 = 30.0;
+const WORD: f32 = 1.5;
+const OTHER_SPEECH: f32 = 15.0;
+/// A frame of other speech, of a word that has no pronunciation, and of a pause in other speech.
+const OTHER_FRAME: f32 = 1.1;
 const UNKNOWN_FRAME: f32 = 0.6;
 const PAUSE_FRAME: f32 = 0.1;
-/// The confidence of a word that fits no better than other speech.
+/// The confidence of a word that fits no better than a wrong one.
 const NO_BETTER: f32 = 0.03;
 
 /// One phone of a word.
@@ -102,7 +104,7 @@ impl Hmm {
 
     /// How far the states of the wrong words fall behind the best one, in each frame.
     fn misfit(&self) -> f32 {
-        if self.config.network.is_some() { 6.0 } else { 9.0 }
+        if self.config.network.is_some() { 3.5 } else { 8.0 }
     }
 
     /// Each score less the best of its frame, and one more for other speech, which is any sound at a price.
@@ -117,8 +119,10 @@ impl Hmm {
             let best = row.iter().copied().fold(f32::MIN, f32::max);
             row.iter_mut().for_each(|score| *score -= best);
             unknown.iter().for_each(|state| row[*state as usize] = -UNKNOWN_FRAME * misfit);
-            let other =
-                pause.iter().map(|state| row[*state as usize] - PAUSE_FRAME * misfit).fold(-misfit, f32::max);
+            let other = pause
+                .iter()
+                .map(|state| row[*state as usize] - PAUSE_FRAME * misfit)
+                .fold(-OTHER_FRAME * misfit, f32::max);
             values.push(other);
         }
         ScoreTable { values, states: states + 1 }

@@ -29,9 +29,9 @@ use crate::Error;
 /// What `--beam` is unless it is given.
 pub const DEFAULT_BEAM: usize = 10;
 /// The phones that may be under way, for each unit of `--beam`.
-const PHONES: usize = 400;
+const PHONES: usize = 200;
 /// The width of the beam at a `--beam` of 1, and what each doubling adds.
-const WIDTH: [f32; 2] = [8.0, 2.0];
+const WIDTH: [f32; 2] = [8.5, 1.0];
 
 /// A GMM-HMM, DNN-HMM or TDNN-HMM.
 pub struct Hmm {
@@ -60,7 +60,7 @@ impl Config {
     pub fn settings(&self, beam: usize, Weighting { lm_weight, word_bonus }: Weighting) -> Settings {
         // The beam must hold a hypothesis that has just paid for a rare word.
         let width =
-            (WIDTH[0] + WIDTH[1] * (beam as f32).log2()) * lm_weight.max(1.0).sqrt() + word_bonus.abs();
+            (WIDTH[0] + WIDTH[1] * (beam as f32).log2()) * lm_weight.max(1.0).sqrt() - word_bonus.min(0.0);
         Settings {
             acoustic_scale: self.acoustic_scale(),
             lm_weight,

@@ -54,9 +54,9 @@ impl<'a> Forcer<'a> {
         )?;
 
         let confirmed = found.iter().filter(|word| word.place.confidence >= DOUBTFUL).count();
-        if spelt > 0
-            && (confirmed as f64) < (LEAST_AGREEMENT * spelt.min(hearing.words.len()) as f64).max(1.0)
-        {
+        // One word that fits badly is no proof against a transcript, if it was placed in speech.
+        let least = (LEAST_AGREEMENT * spelt.min(hearing.words.len()) as f64) as usize;
+        if spelt > 0 && confirmed < least.max(usize::from(found.is_empty() || hearing.words.is_empty())) {
             return Err(Misfit::new(confirmed, &text, &hearing.words).into());
         }
         let mut places = vec![None; text.len()];

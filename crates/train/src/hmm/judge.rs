@@ -73,7 +73,7 @@ impl<'a> Judge<'a> {
     /// A small set's errors are noisy, so each setting is judged together with its neighbours. Of several as good,
     /// the nearest to the default wins.
     fn tune(&self, sample: &[usize]) -> Result<Weighting, Error> {
-        let found = self.decode(sample, 2 * DEFAULT_BEAM, Weighting::default(), ALTERNATIVES)?;
+        let found = self.decode(sample, DEFAULT_BEAM, Weighting::default(), ALTERNATIVES)?;
         let lists: Vec<Vec<_>> = (sample.iter().zip(&found))
             .map(|(index, found)| found.iter().map(|own| (own, self.count(*index, own).errors())).collect())
             .collect();
@@ -92,7 +92,8 @@ impl<'a> Judge<'a> {
         let best = trials.min_by_key(|&(row, column)| {
             let around: usize =
                 errors[row - 1..=row + 1].iter().flat_map(|own| &own[column - 1..=column + 1]).sum();
-            (around, row.abs_diff(grid.len() / 2) + column.abs_diff(grid[0].len() / 2))
+            let Weighting { lm_weight, word_bonus } = grid[row][column];
+            (around, (100.0 * (lm_weight.ln().abs() + 0.2 * word_bonus.abs())) as usize)
         });
         Ok(best.map_or_else(Weighting::default, |(row, column)| grid[row][column]))
     }

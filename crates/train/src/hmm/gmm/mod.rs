@@ -23,7 +23,7 @@ use crate::{Epoch, Error, Event, Job, Outcome};
 
 const CHECKPOINT_SECONDS: f64 = 10.0;
 /// Each pass is judged on a sample of this size from the validation set, with this `--beam`.
-const VALIDATION: (f64, usize) = (300.0, 2);
+const VALIDATION: (f64, usize) = (300.0, 1);
 /// Choosing the weights at the end takes about as long as so many passes.
 const RESERVE: f64 = 4.0;
 
@@ -74,7 +74,10 @@ pub(crate) fn train(
         ),
     }));
     folder.reset_metrics(&progress.history)?;
-    let schedule = Schedule::new(recipe, material.train.seconds() / features.hop_seconds());
+    let schedule = Schedule::new(
+        recipe,
+        augment.speeds.len() as f64 * material.train.seconds() / features.hop_seconds(),
+    );
     let learner = Learner { material: &material, recipe };
     Run { job, learner, folder, on_event, schedule, progress, clock: started }.go_on(model)
 }

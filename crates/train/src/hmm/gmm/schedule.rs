@@ -11,8 +11,8 @@ const GROWING: f64 = 0.75;
 /// The passes at the start of the last stage that also turn the features.
 const TURNING: usize = 4;
 /// The default sizes, as multiples of the square root of the number of frames.
-const STATES: f64 = 0.8;
-const GAUSSIANS: f64 = 5.0;
+const STATES: f64 = 0.6;
+const GAUSSIANS: f64 = 7.0;
 const MONOPHONE_GAUSSIANS: f64 = 3.0;
 /// Monophones serve mostly to align, for which more than this are no help.
 const MOST_MONOPHONE_GAUSSIANS: usize = 3000;
@@ -55,7 +55,7 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// For a corpus of so many frames.
+    /// For passes of so many frames.
     pub fn new(GmmRecipe { monophones, triphones, lda, .. }: &GmmRecipe, frames: f64) -> Self {
         let size = |given: Option<usize>, factor: f64| given.unwrap_or((factor * frames.sqrt()) as usize);
         let first =

@@ -1,0 +1,5 @@
+//! The searches against brute force, and the estimates against data whose structure is known.
+
+mod dictionary;
+mod estimates;
+mod searches;
