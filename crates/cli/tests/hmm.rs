@@ -281,6 +281,7 @@ fn what_cannot_work_is_refused() {
         ("train dnn-hmm DATA", "train gmm-hmm first"),
         ("train dnn-hmm DATA --init gmm --set features.hop_ms=20", "must be those of the --init model"),
         ("train tdnn-hmm DATA --init gmm --set network.layers=[[1,0]]", "rising offsets"),
+        ("train finetune DATA --init gmm", "only dnn-hmm and tdnn-hmm"),
         ("train gmm-hmm DATA --init gmm", "flat start"),
         ("train gmm-hmm DATA --precision bf16", "scored in f32"),
         ("train gmm-hmm DATA --set optimizer.rate=0.1", "optimizer.rate would go unused"),

@@ -84,6 +84,8 @@ impl Job {
             && !(self.recipe.is_hmm() || matches!(self.recipe.objective, Objective::Synthesis(_)))
         {
             Err("--lexicon would go unused, since this recipe has no phones; leave it out".into())
+        } else if self.init.as_deref().is_some_and(otolith_models::hmm::is_hmm) && !self.recipe.is_hmm() {
+            Err("--init is a hidden Markov model, from which only dnn-hmm and tdnn-hmm can start".into())
         } else if let Some((option, _)) = of_cycle.iter().find(|(_, path)| path.is_some() && !is_cycle) {
             Err(format!("{option} would go unused; leave it out, or use the cycle recipe"))
         } else if self.paired().is_none() && !is_cycle {
