@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     text: Option<PathBuf>,
 
-    /// For cycle: speech with no transcripts. Any that it has are not read
+    /// For cycle: speech with no transcripts, as a folder of recordings or a data set. Any that it has are not read
     #[arg(long, value_name = "DATA")]
     audio: Option<PathBuf>,
 

@@ -127,16 +127,72 @@ fn each_cycle_changes_the_recogniser_in_as_many_steps_as_the_paired_data_takes()
 
 #[test]
 fn transcripts_beside_the_audio_and_the_form_of_the_text_change_nothing() {
-    let project = Project::new(2);
+    // Long enough for the voice to end its sentences.
+    let project = Project::new(40);
     project.cycle("-o plain --epochs 1 --text text.txt --audio audio", 0);
     project.write("audio/text", b"3 seven of clubs\n3 twice\n9 \xff\xfe\0\n");
-    project.write("text.txt", "\u{feff}Seven,\tqueen!\r\n\r\n10 of five\r\n* * *\r\nпять\r\n“FOUR clubs”");
+    project.write(
+        "text.txt",
+        "\u{feff}Seven,\t(queen)!\r\n\r\n10 of [noise] five\r\n* * *\r\nпять\r\n“FOUR clubs”",
+    );
     let log = project.cycle("-o messy --epochs 1 --text text.txt --audio audio", 0);
     assert!(
         log.contains("1 of 4 sentences cannot be used; the first: the recogniser has no tokens"),
         "{log}"
     );
     assert!(project.weights("plain") == project.weights("messy"));
+
+    for (name, number) in [("a/one call.wav", 3), ("b.WAV", 5), (".hidden.wav", 1)] {
+        project.write(
+            &format!("loose/{name}"),
+            fs::read(repository(&format!("samples/cards-{number}.wav"))).unwrap(),
+        );
+    }
+    project.write("loose/notes.txt", "no audio");
+    project.cycle("-o folder --epochs 1 --text text.txt --audio loose", 0);
+    assert!(project.weights("plain") == project.weights("folder"));
+    assert!(project.cycle("-o file --epochs 1 --audio loose/b.WAV", 0).contains("and 1 recordings"));
+}
+
+#[test]
+fn one_damaged_paired_recording_is_skipped_and_costs_no_other() {
+    let project = Project::new(1);
+    // Damaged far from its ends, where the check of a data set does not look.
+    project.run(&format!("speak {} --model tiny.onnx -o damaged.flac", "five,".repeat(500)), 0);
+    let mut damaged = fs::read(project.path("damaged.flac")).unwrap();
+    let middle = damaged.len() / 2;
+    damaged[middle..middle + 2000].fill(0);
+    project.write("damaged.flac", damaged);
+    project.write(
+        "train/wav.scp",
+        format!("{}5 {}\n", project.read("paired/wav.scp"), project.path("damaged.flac").display()),
+    );
+    project.write("train/text", project.read("paired/text") + "5 five\n");
+    let options = "--train train --valid paired --text text.txt --set synthesizer.ratio=4 --epochs 2 -o run";
+    let log = project.run(&format!("train cycle {MODELS} {options}"), 0);
+    assert_eq!(log.matches("skipping an utterance").count(), 1, "{log}");
+    assert!(log.contains("the synthesiser ran on"), "{log}");
+}
+
+#[test]
+fn words_that_validation_lacks_are_judged_in_recordings_that_are_not_learnt() {
+    let project = Project::new(2);
+    let train = |output: &str| {
+        let models = "--init recognizer --synthesizer tiny.onnx";
+        project.run(&format!("train cycle {models} --text text.txt --valid paired --epochs 1 -o {output}"), 0)
+    };
+    assert!(!train("known").contains("new recordings"));
+
+    project.write("text.txt", "[noise] lost\nso (fun)\n");
+    let log = train("new");
+    assert!(log.contains("On 4 validation utterances") && log.contains("On 2 new recordings"), "{log}");
+    let column = |name: &str, key: &str| -> Vec<Value> {
+        let lines = project.read(&format!("new/spoken/{name}.jsonl"));
+        lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()[key].clone()).collect()
+    };
+    assert_eq!(column("rehearsals", "text"), ["lost", "so fun"]);
+    let learnt = column("data", "audio_filepath");
+    assert!(column("rehearsals", "audio_filepath").iter().all(|file| !learnt.contains(file)));
 }
 
 #[test]
@@ -211,7 +267,7 @@ fn any_voice_reads_the_text_aloud_once_for_any_recogniser() {
     assert!(log.contains("since there is no --train") && log.contains("on 9 utterances"), "{log}");
 
     project.write("text.txt", "another text\n");
-    assert!(train(piper, 1).contains("another --text") && project.takes("run").len() == 9);
+    assert!(train(piper, 1).contains("another --text") && project.takes("run").len() == 12);
 }
 
 #[test]
@@ -222,6 +278,12 @@ fn what_cannot_work_is_refused_with_the_reason() {
         &format!("train conformer {DATA} -o attention --epochs 1 {RECOGNIZER} --set loss.ctc_weight=0"),
         0,
     );
+    project.write("paired/utt2lang", "1 en\n2 en\n3 de\n4 de\n");
+    project.run(
+        &format!("train conformer {DATA} -o named --epochs 1 {RECOGNIZER} --set languages.variant=token"),
+        0,
+    );
+    project.write("empty/notes.txt", "no audio");
     project.write("foreign.txt", "пять\nшесть\nten\n");
     project.write("marks.txt", "* * *\n");
     let cases = [
@@ -253,6 +315,10 @@ fn what_cannot_work_is_refused_with_the_reason() {
         ("cycle PAIRED MODELS --text foreign.txt", 1, "foreign.txt: 2 of 3 sentences cannot be used"),
         ("cycle PAIRED MODELS --text marks.txt", 1, "marks.txt: it has no words"),
         ("cycle PAIRED MODELS --text missing.txt", 1, "missing.txt"),
+        ("cycle PAIRED MODELS --audio empty", 1, "it holds no audio"),
+        ("cycle --init named --synthesizer tiny.onnx --text text.txt", 2, "cycle takes no --init model"),
+        ("cycle --train lost --init recognizer --synthesizer tiny.onnx --text text.txt", 1, "lost"),
+        ("cycle MODELS --text text.txt --set tuning.frozen_layers=9", 2, "tuning.frozen_layers is 9"),
         ("conformer PAIRED --text text.txt", 2, "--text would go unused"),
         ("finetune PAIRED --init recognizer --audio audio", 2, "--audio would go unused"),
         ("tacotron2 PAIRED --synthesizer voice", 2, "--synthesizer would go unused"),

@@ -56,7 +56,8 @@ pub fn check(path: &Path, allow_commands: bool) -> Result<Checked, Error> {
     Ok(sort(Listing::read(path)?, allow_commands, true))
 }
 
-/// [`check()`] for the audio alone. It reads no transcripts, and the utterances have none.
+/// [`check()`] for the audio alone, of a data set, a folder or one recording. It reads no transcripts, and the
+/// utterances have none.
 ///
 /// # Errors
 ///

@@ -177,7 +177,7 @@ fn find_indexes(source: &Path, layout: Option<Layout>) -> Result<(Layout, Vec<Pa
 }
 
 /// The files at or under `path`, in order, except hidden ones and those in a `skipped` folder.
-fn files_within(path: &Path, depth: usize, skipped: &[&str]) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn files_within(path: &Path, depth: usize, skipped: &[&str]) -> impl Iterator<Item = PathBuf> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || skipped.contains(&&*name))
@@ -188,7 +188,7 @@ fn files_within(path: &Path, depth: usize, skipped: &[&str]) -> impl Iterator<It
 }
 
 /// A unique id for each file: its stem, after the folders that set it apart.
-fn ids_of(files: &[PathBuf]) -> impl Iterator<Item = String> + use<> {
+pub(crate) fn ids_of(files: &[PathBuf]) -> impl Iterator<Item = String> + use<> {
     let clips: Vec<_> = files.iter().map(|file| Clip { id: None, file, start: 0.0 }).collect();
     naming::name(&clips).into_iter().map(|name| name.utterance)
 }

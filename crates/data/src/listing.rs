@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use otolith_audio::looks_like_media;
+
+use crate::import::{files_within, ids_of};
 use crate::text_file::{Line, repeats};
-use crate::{Error, Problem, ProblemKind, Utterance, kaldi, manifest};
+use crate::{AudioSource, Error, Problem, ProblemKind, Utterance, is_data, kaldi, manifest};
 
 #[derive(Default)]
 pub struct Listing {
@@ -34,12 +37,31 @@ impl Listing {
         }
     }
 
-    /// The same with no words, whose tables are not opened.
+    /// The same with no words, whose tables are not opened. It also takes a recording, or a folder of them.
     pub fn read_audio(path: &Path) -> Result<Self, Error> {
-        let mut listing =
-            kaldi::recording_list(path).map_or_else(|| Self::read(path), |list| kaldi::list_audio(&list))?;
+        let mut listing = match kaldi::recording_list(path) {
+            Some(list) => kaldi::list_audio(&list)?,
+            None if path.is_dir() || path.is_file() && !is_data(path) && looks_like_media(path) => {
+                Self::of_files(path)?
+            }
+            None => Self::read(path)?,
+        };
         listing.utterances.iter_mut().for_each(|own| (own.text, own.talker_texts) = (None, Vec::new()));
         Ok(listing)
+    }
+
+    fn of_files(path: &Path) -> Result<Self, Error> {
+        let files: Vec<_> =
+            files_within(path, usize::MAX, &[]).filter(|file| looks_like_media(file)).collect();
+        if files.is_empty() {
+            return Err(Error::unsuitable(
+                path,
+                "it holds no audio; name a folder of recordings, or a data set",
+            ));
+        }
+        let utterances =
+            ids_of(&files).zip(files).map(|(id, file)| Utterance::whole(&id, AudioSource::File(file)));
+        Ok(Self { utterances: utterances.collect(), ..Self::default() })
     }
 
     pub fn note_repeats<'a>(&mut self, ids: impl IntoIterator<Item = (&'a str, Line<'a>)>) {

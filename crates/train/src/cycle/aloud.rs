@@ -19,6 +19,9 @@ use crate::{Error, Event, Job, folder};
 /// In the output folder.
 const FOLDER: &str = "spoken";
 const MANIFEST: &str = "data.jsonl";
+/// Of the further take that some sentences get, to judge by.
+const REHEARSALS: &str = "rehearsals.jsonl";
+const MOST_REHEARSALS: usize = 50;
 /// The ranges that each take is drawn from. A voice starts at once and in perfect silence, as no recording does.
 const SPEEDS: [f64; 2] = [0.85, 1.2];
 const MARGIN_SECONDS: [f64; 2] = [0.05, 0.5];
@@ -68,12 +71,18 @@ pub(crate) fn read_aloud<'a>(
         seed: job.seed,
     };
     let fingerprints = vec![("--text", sentences::digest(&all)), ("--synthesizer", studio.digest.clone())];
-    folder::prepare(job, &fingerprints, FOLDER)?;
-
-    let recorded = sentences::sift(studio.record_all(&all, recipe.text.takes, on_event)?, text, on_event)?;
-    let path = studio.list(&recorded.concat())?;
-    let supplement = Supplement { path, ratio: recipe.text.ratio, fingerprints };
-    FinetuneTask::with_supplement(job, &recipe.finetuning(), Some(supplement), on_event)
+    let Takes { ratio, takes } = recipe.text;
+    let record = || {
+        folder::prepare(job, &fingerprints, FOLDER)?;
+        let recorded = sentences::sift(studio.record_all(&all, takes, on_event)?, text, on_event)?;
+        let some = recorded.par_iter().step_by(recorded.len().div_ceil(MOST_REHEARSALS));
+        let again = some.map(|own| Ok(studio.record(own[0].1, takes)?.ok()));
+        let again: Vec<_> = again.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect();
+        let path = studio.list(MANIFEST, FOLDER, &recorded.concat())?;
+        let rehearsals = studio.list(REHEARSALS, "rehearsal", &again)?;
+        Ok(Some(Supplement { path, rehearsals, ratio, fingerprints }))
+    };
+    FinetuneTask::with_supplement(job, &recipe.finetuning(), record, on_event)
 }
 
 /// Of a voice's file, or of the weights in its folder.
@@ -124,13 +133,13 @@ impl Studio<'_> {
         Ok(recorded)
     }
 
-    /// Writes the manifest of some takes.
-    fn list(&self, takes: &[Take]) -> Result<PathBuf, Error> {
+    /// Writes the manifest of some takes, whose ids start with `kind`.
+    fn list(&self, name: &str, kind: &str, takes: &[Take]) -> Result<PathBuf, Error> {
         let lines = takes.iter().zip(1..).map(|((file, text), number)| {
-            let id = format!("{FOLDER}-{number}");
+            let id = format!("{kind}-{number}");
             serde_json::json!({ "id": id, "audio_filepath": file, "text": text }).to_string() + "\n"
         });
-        let path = self.folder.join(MANIFEST);
+        let path = self.folder.join(name);
         replace(&path, |draft| fs::write(draft, lines.collect::<String>())).map(|()| path)
     }
 

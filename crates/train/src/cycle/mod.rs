@@ -63,8 +63,14 @@ fn about(ratio: f64, rng: &mut Rng) -> usize {
 }
 
 impl CycleTask {
-    fn draw_voiced(&self, rng: &mut Rng) -> Result<synthesis::Example, Error> {
-        Ok(self.synthesis.load(rng.usize(..self.voiced), &(), 0.0, rng)?.0)
+    /// `None` if it cannot be read, which is reported when it is the recogniser's turn to hear it.
+    fn draw_voiced(&self, rng: &mut Rng) -> Option<synthesis::Example> {
+        Some(self.synthesis.load(rng.usize(..self.voiced), &(), 0.0, rng).ok()?.0)
+    }
+
+    fn generator(&self, parameters: &Parameters, form: &Form) -> Result<Generator, Error> {
+        let config = &self.synthesis.model().config;
+        Ok(parameters.build(form, |weights| Generator::load(weights.at(parts::SYNTHESIZER), config))?)
     }
 
     fn save_synthesizer(&self, parameters: &Parameters, folder: &Folder) -> Result<(), Error> {
@@ -99,9 +105,9 @@ impl Task for CycleTask {
 
     fn load(&self, index: usize, cuts: &Cuts, progress: f64, rng: &mut Rng) -> Result<(Bundle, f64), Error> {
         let (paired, seconds) = self.recognition.load(index, cuts, progress, rng)?;
-        let voiced = (0..about(self.recipe.synthesizer.ratio, rng)).map(|_| self.draw_voiced(rng));
-        let voiced = voiced.collect::<Result<_, _>>()?;
-        let (sentences, recordings) = (self.draw_sentences(rng)?, self.draw_recordings(rng));
+        let voiced =
+            (0..about(self.recipe.synthesizer.ratio, rng)).filter_map(|_| self.draw_voiced(rng)).collect();
+        let (sentences, recordings) = (self.draw_sentences(rng), self.draw_recordings(rng));
         let seconds = seconds + recordings.iter().map(|own| own.seconds).sum::<f64>();
         Ok((Bundle { paired, voiced, sentences, recordings, critic: None }, seconds))
     }
@@ -112,10 +118,7 @@ impl Task for CycleTask {
         parameters: &Parameters,
         form: &Form,
     ) -> Result<(), Error> {
-        let load = |weights: Weights| {
-            Generator::load(weights.at(parts::SYNTHESIZER), &self.synthesis.model().config)
-        };
-        let generator = Arc::new(parameters.build(form, load)?);
+        let generator = Arc::new(self.generator(parameters, form)?);
         self.speak(&generator, bundles.iter_mut().flat_map(|bundle| &mut bundle.sentences).collect());
         bundles.iter_mut().for_each(|bundle| bundle.critic = Some(generator.clone()));
         Ok(())

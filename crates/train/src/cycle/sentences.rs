@@ -5,6 +5,7 @@ use std::path::Path;
 use otolith_text::normalize::Normalizer;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::finetune::remove_notes;
 use crate::task::fingerprint;
 use crate::{Error, Event};
 
@@ -16,12 +17,18 @@ const BREAKS: [&str; 2] = [".!?…。！？।", ",;:—，、；："];
 /// Reads text as a language model does, and cuts it for a voice that can say so many characters.
 pub(super) fn read(path: &Path, longest: usize) -> Result<Vec<String>, Error> {
     let lines = otolith_data::read_sentences(path)?.into_iter();
-    let lines = lines.map(|line| Normalizer::None.apply(&line.nfc().collect::<String>()));
+    let lines = lines.map(|line| Normalizer::None.apply(&to_be_said(&line)));
     let all: Vec<_> = lines.flat_map(|line| pieces(&line, longest.min(LONGEST))).collect();
     if all.is_empty() {
         return Err(Error::unusable(path, "it has no words; write a sentence on each line"));
     }
     Ok(all)
+}
+
+/// A voice would read out `[noise]`. What it reads from round brackets is no longer in doubt, as in a transcript.
+fn to_be_said(line: &str) -> String {
+    let line: String = line.replace('(', " ").replace(')', "").nfc().collect();
+    remove_notes(&line).unwrap_or(line)
 }
 
 /// Those of a line that have words. One that is longer has no place to be cut.

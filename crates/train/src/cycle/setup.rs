@@ -33,24 +33,30 @@ pub(super) fn models(job: &Job) -> Result<[&Path; 2], Error> {
 /// Why the two models of a job cannot learn together, if they cannot. Its text can then still be read aloud.
 pub(crate) fn obstacle(job: &Job) -> Result<Option<&'static str>, Error> {
     let [recognizer, synthesizer] = models(job)?;
+    let init = (!is_pretrained(recognizer)).then(|| plain_hybrid(recognizer)).transpose()?;
     if Piper::is_at(synthesizer) {
         return Ok(Some("a Piper voice makes only sound, and cannot rebuild a recording"));
     }
-    if is_pretrained(recognizer) {
-        return Ok(Some("the --init model is a pretrained one"));
-    }
-    let (init, voice) =
-        (hybrid::Stored::read(recognizer)?.config, tacotron::Stored::read(synthesizer)?.config);
-    let is_plain = init.array.is_none()
-        && init.talkers.is_none()
-        && init.translation.is_none()
-        && init.variant.is_joint();
+    let Some(init) = init else { return Ok(Some("the --init model is a pretrained one")) };
+    let voice = tacotron::Stored::read(synthesizer)?.config;
     let obstacles = [
-        (!is_plain, "the --init model has an array, talkers, translations or named languages"),
         (init.features != voice.features, "the two models have different [features]"),
         (job.paired().is_none(), "there is no --train"),
     ];
     Ok(obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason))
+}
+
+/// Neither the cycles nor fine-tuning can train any other.
+fn plain_hybrid(path: &Path) -> Result<hybrid::Config, Error> {
+    let own = hybrid::Stored::read(path)?.config;
+    if own.array.is_some() || own.talkers.is_some() || own.translation.is_some() || !own.variant.is_joint() {
+        return Err(Error::Settings(
+            "cycle takes no --init model of arrays, several talkers, language names or translation; record the \
+             text with `otolith speak`, and train this one on that with its own recipe"
+                .into(),
+        ));
+    }
+    Ok(own)
 }
 
 impl CycleTask {
@@ -106,7 +112,9 @@ impl CycleTask {
         let audio = audio.map(label).transpose()?;
         let (recipe, voiced) = (recipe.clone(), synthesis.sizes().len());
         let task = Self { recipe, recognition, synthesis, voiced, sentences, audio, fingerprints };
-        Ok((task, parts::join(recognizer, synthesizer)))
+        let parameters = parts::join(recognizer, synthesizer);
+        task.audition(&parameters, job, on_event)?;
+        Ok((task, parameters))
     }
 }
 

@@ -3,11 +3,11 @@
 use burn::prelude::*;
 use fastrand::Rng;
 use otolith_models::tacotron::{Generator, Script};
-use otolith_nn::Weights;
+use otolith_nn::{Form, Parameters, Weights};
 use rayon::prelude::*;
 
 use super::{CycleTask, about};
-use crate::{Error, hybrid};
+use crate::{Error, Event, Job, hybrid};
 
 /// The sentences that are spoken together. It does not depend on the threads, since it decides the dropout.
 const BATCH: usize = 32;
@@ -23,24 +23,50 @@ pub(super) struct Sentence {
 
 impl CycleTask {
     /// Those that go with one paired utterance.
-    pub(super) fn draw_sentences(&self, rng: &mut Rng) -> Result<Vec<Sentence>, Error> {
+    pub(super) fn draw_sentences(&self, rng: &mut Rng) -> Vec<Sentence> {
         let count = if self.sentences.is_empty() { 0 } else { about(self.recipe.text.ratio, rng) };
-        let drawn = (0..count).map(|_| {
-            let (index, voiceprint) = (rng.usize(..self.sentences.len()), self.draw_voiceprint(rng)?);
-            Ok(Sentence { index, voiceprint, seed: rng.u64(..), spoken: None })
-        });
-        drawn.collect()
+        (0..count).filter_map(|_| self.draw_sentence(rng)).collect()
+    }
+
+    fn draw_sentence(&self, rng: &mut Rng) -> Option<Sentence> {
+        let (index, voiceprint) = (rng.usize(..self.sentences.len()), self.draw_voiceprint(rng)?);
+        Some(Sentence { index, voiceprint, seed: rng.u64(..), spoken: None })
+    }
+
+    /// Warns of a synthesiser whose sentences would mostly be dropped, which no step would show.
+    pub(super) fn audition(
+        &self,
+        parameters: &Parameters,
+        job: &Job,
+        on_event: &dyn Fn(Event),
+    ) -> Result<(), Error> {
+        let mut rng = Rng::with_seed(job.seed);
+        let mut some: Vec<_> =
+            (0..BATCH.min(self.sentences.len())).filter_map(|_| self.draw_sentence(&mut rng)).collect();
+        self.speak(
+            &self.generator(parameters, &Form::Trainable(job.precision()))?,
+            some.iter_mut().collect(),
+        );
+        let failed = some.iter().filter(|own| own.spoken.is_none()).count();
+        if 2 * failed > some.len() {
+            on_event(Event::Warning(format!(
+                "the synthesiser ran on or stopped short in {failed} of {} sentences, and such ones are dropped; train \
+                 it for longer, or use --synthesizer piper",
+                some.len()
+            )));
+        }
+        Ok(())
     }
 
     /// That of any utterance, with a transcript or without.
-    fn draw_voiceprint(&self, rng: &mut Rng) -> Result<Vec<f32>, Error> {
+    fn draw_voiceprint(&self, rng: &mut Rng) -> Option<Vec<f32>> {
         let count = self.audio.as_ref().map_or(0, |audio| audio.corpus.utterances.len());
         let index = rng.usize(..count + self.voiced);
         let example = match self.audio.as_ref().filter(|_| index < count) {
-            Some(audio) => self.synthesis.example_of(&audio.corpus.features(index, 1.0)?, Vec::new()),
+            Some(audio) => self.synthesis.example_of(&audio.corpus.features(index, 1.0).ok()?, Vec::new()),
             None => self.draw_voiced(rng)?,
         };
-        Ok(example.voiceprint)
+        Some(example.voiceprint)
     }
 
     /// The recogniser's, if any of the sentences has been said.

@@ -62,7 +62,7 @@ pub(super) struct Hearing {
     pub texts: Vec<String>,
     /// Of each utterance.
     words: Vec<Counts>,
-    characters: Counts,
+    characters: Vec<Counts>,
     /// Where there are no spaces, a "word" is a whole sentence.
     has_words: bool,
 }
@@ -86,7 +86,38 @@ impl Hearing {
         };
         let has_words =
             2 * items.iter().filter(|item| item.said.contains(is_unspaced)).count() <= items.len();
-        Self { words: counts(Unit::Word).collect(), characters: counts(Unit::Char).sum(), has_words, texts }
+        Self {
+            words: counts(Unit::Word).collect(),
+            characters: counts(Unit::Char).collect(),
+            has_words,
+            texts,
+        }
+    }
+
+    /// The first so many utterances, and the rest.
+    fn split_at(&self, count: usize) -> [Self; 2] {
+        [0..count, count..self.texts.len()].map(|part| Self {
+            texts: self.texts[part.clone()].into(),
+            words: self.words[part.clone()].into(),
+            characters: self.characters[part].into(),
+            has_words: self.has_words,
+        })
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.texts.extend(other.texts);
+        self.words.extend(other.words);
+        self.characters.extend(other.characters);
+    }
+
+    /// As it is judged, where all but the first `real` utterances are synthetic. Gains on those cannot make up
+    /// for a loss on real speech of more than chance, so then they do not count.
+    fn credited(&self, before: &Self, real: usize) -> Self {
+        let ([mut own, synthetic], [original, synthetic_before]) =
+            (self.split_at(real), before.split_at(real));
+        let [now, then] = [&own, &original].map(|hearing| hearing.totals()[usize::from(!self.has_words)]);
+        own.append(if is_within_chance(now, then) { synthetic } else { synthetic_before });
+        own
     }
 
     /// Word errors and character errors, in percent.
@@ -95,13 +126,12 @@ impl Hearing {
     }
 
     fn totals(&self) -> [Counts; 2] {
-        [self.words.iter().copied().sum(), self.characters]
+        [&self.words, &self.characters].map(|each| each.iter().copied().sum())
     }
 
-    /// Whether it has at most one standard error more of each kind. That of a count is about its square root.
+    /// In errors of each kind.
     fn is_within_chance_of(&self, other: &Self) -> bool {
-        let [own, other] = [self, other].map(|hearing| hearing.totals().map(|counts| counts.errors()));
-        own.into_iter().zip(other).all(|(own, other)| own <= other + other.isqrt())
+        self.totals().into_iter().zip(other.totals()).all(|(own, other)| is_within_chance(own, other))
     }
 
     /// The one of those by which models are ranked.
@@ -121,6 +151,11 @@ impl Hearing {
     }
 }
 
+/// Whether there is at most one standard error more. That of a count is about its square root.
+fn is_within_chance(own: Counts, other: Counts) -> bool {
+    own.errors() <= other.errors() + other.errors().isqrt()
+}
+
 fn hear(task: &FinetuneTask, learnt: &Parameters) -> Result<Hearing, Error> {
     Ok(Hearing::new(&*task.model.recognizer(learnt, task.precision)?, &task.valid, task.recipe.tuning.style))
 }
@@ -138,17 +173,20 @@ pub(super) fn validate(task: &FinetuneTask, learnt: &Parameters, form: &Form) ->
         });
         Ok(tallies.collect::<Result<Vec<_>, Error>>())
     })??;
-    Ok(hear(task, learnt)?.validation(tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean()))
+    let hearing = hear(task, learnt)?.credited(&task.before, task.real);
+    Ok(hearing.validation(tallies.into_iter().fold(Tally::default(), |a, b| a + b).mean()))
 }
 
 /// The least share of the update that does about as well as all of it. The nearer that a model stays to the
 /// original, the less it forgets of speech that the validation set lacks (Wortsman et al. 2022).
 fn least_change(task: &FinetuneTask, learnt: &Parameters) -> Result<(f32, Parameters, Hearing), Error> {
+    let credited = |hearing: &Hearing| hearing.credited(&task.before, task.real);
     let whole = hear(task, learnt)?;
     for share in SHARES {
         let nearer = task.model.part_way(learnt, share)?;
         let hearing = hear(task, &nearer)?;
-        if hearing.is_within_chance_of(&whole) && hearing.is_as_good_as(&task.before) {
+        let judged = credited(&hearing);
+        if judged.is_within_chance_of(&credited(&whole)) && judged.is_as_good_as(&task.before) {
             return Ok((share, nearer, hearing));
         }
     }
@@ -158,13 +196,18 @@ fn least_change(task: &FinetuneTask, learnt: &Parameters) -> Result<(f32, Parame
 /// Writes the trained model, unless the original makes fewer errors.
 pub(super) fn finish(task: &FinetuneTask, learnt: &Parameters, folder: &Folder) -> Result<Finished, Error> {
     let (before, (share, learnt, after)) = (&task.before, least_change(task, learnt)?);
-    let ([words_before, characters_before], [words, characters]) = (before.rates(), after.rates());
-    let mut verdict = format!(
-        "On {} validation utterances, word errors went from {words_before:.1}% to {words:.1}%, and character \
-         errors from {characters_before:.1}% to {characters:.1}%.",
-        task.valid.len()
-    );
-    if after.is_as_good_as(before) {
+    let parts = before.split_at(task.real).into_iter().zip(after.split_at(task.real));
+    let parts = parts.zip(["validation utterances", "new recordings of the text"]);
+    let changes = parts.filter(|((before, _), _)| !before.texts.is_empty()).map(|((before, after), name)| {
+        let ([words_before, characters_before], [words, characters]) = (before.rates(), after.rates());
+        format!(
+            "On {} {name}, word errors went from {words_before:.1}% to {words:.1}%, and character errors from \
+             {characters_before:.1}% to {characters:.1}%.",
+            before.texts.len()
+        )
+    });
+    let mut verdict = changes.collect::<Vec<_>>().join(" ");
+    if after.credited(before, task.real).is_as_good_as(before) {
         write(&task.model, &learnt, folder)?;
         if share < 1.0 {
             verdict +=

@@ -19,6 +19,7 @@ use otolith_nn::{Form, Loss, Parameters, Precision, Weights};
 
 pub(crate) use self::front_end::FrontEndTask;
 use self::judge::Hearing;
+pub(crate) use self::notes::remove as remove_notes;
 pub(crate) use self::script::Script;
 pub(crate) use self::supplement::Supplement;
 use crate::folder::Folder;
@@ -38,7 +39,10 @@ pub(crate) struct FinetuneTask<'a> {
     train: Vec<Item>,
     /// What some of those are from.
     supplement: Option<Supplement>,
+    /// That of `--valid`, and then any rehearsals of the supplement.
     valid: Vec<Item>,
+    /// How many of those are of `--valid`.
+    real: usize,
     /// What the original makes of `valid`.
     before: Hearing,
     noises: Option<Noises>,

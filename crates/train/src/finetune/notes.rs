@@ -8,7 +8,7 @@ const UNWRITTEN: [&str; 8] = ["unk", "inaud", "unintell", "indist", "foreign", "
 const JOINERS: [char; 2] = ['\u{200C}', '\u{200D}'];
 
 /// A transcript without its notes, such as `[noise]`, `<beep>` and `{breath}`; or why its words are not known.
-pub(super) fn remove(mut text: &str) -> Result<String, String> {
+pub(crate) fn remove(mut text: &str) -> Result<String, String> {
     let mut kept = String::new();
     while let Some(start) = text.find(['[', '<', '{', '(']) {
         let (before, rest) = text.split_at(start);

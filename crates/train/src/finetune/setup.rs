@@ -1,5 +1,7 @@
 //! Measures the model to start from, and settles what it is to learn and from what text.
 
+use std::path::Path;
+
 use otolith_models::tuning::{Method, Original, Revision, Setup};
 use otolith_nn::{Form, Parameters, Precision};
 
@@ -25,14 +27,15 @@ impl<'a> FinetuneTask<'a> {
         recipe: &FinetuneRecipe,
         on_event: &'a (dyn Fn(Event) + Sync),
     ) -> Result<(Self, Parameters), Error> {
-        Self::with_supplement(job, recipe, None, on_event)
+        Self::with_supplement(job, recipe, || Ok(None), on_event)
     }
 
-    /// The same with any further speech, in which case the job need have none of its own.
+    /// The same with any further speech, in which case the job need have none of its own. That is slow to make,
+    /// so it is asked for once all else has been checked.
     pub fn with_supplement(
         job: &Job,
         recipe: &FinetuneRecipe,
-        supplement: Option<Supplement>,
+        supplement: impl FnOnce() -> Result<Option<Supplement>, Error>,
         on_event: &'a (dyn Fn(Event) + Sync),
     ) -> Result<(Self, Parameters), Error> {
         let note = |text: String| on_event(Event::Note(text));
@@ -40,26 +43,46 @@ impl<'a> FinetuneTask<'a> {
         let original = Original::open(job.init.as_deref().ok_or_else(|| Error::Settings(needed.into()))?)?;
         let mut tuning = settled(&recipe.tuning, &original)?;
         recipe.data.check_for(&original)?;
-        let mut paths = job.paired().into_iter().chain(supplement.as_ref().map(|own| own.path.as_path()));
-        let path = paths.next().expect("the job was checked");
-        let (mut selection, mut train) = select(path, job, &recipe.data, tuning.style)?;
-        for path in paths {
-            let (more, items) = select(path, job, &recipe.data, tuning.style)?;
+        let choose = |path: &Path| select(path, job, &recipe.data, tuning.style);
+        let paired = job.paired().map(choose).transpose()?;
+        let (mut judged, _) = choose(&job.valid)?;
+        judged.read_through()?;
+        let mut valid = items(&judged.finish(on_event), tuning.style);
+        let precision = job.precision.unwrap_or(Precision::Int8);
+        let recognizer = original.recognizer(precision)?;
+        let rate = recognizer.rate();
+        let noises = recipe.augment.noise.as_ref().map(|noise| Noises::load(noise, rate, job.allow_commands));
+        let noises = noises.transpose()?;
+
+        let supplement = supplement()?;
+        let mut sets =
+            paired.into_iter().chain(supplement.as_ref().map(|own| choose(&own.path)).transpose()?);
+        let (mut selection, mut train) = sets.next().expect("the job was checked");
+        for (more, items) in sets {
             selection.append(more);
             train.extend(items);
         }
-        let (mut judged, _) = select(&job.valid, job, &recipe.data, tuning.style)?;
-        judged.read_through()?;
-        let mut valid = items(&judged.finish(on_event), tuning.style);
+        let path = &selection.path.clone();
         let script = Script::new(original.vocabulary(), train.iter().map(|item| &item.said[..]));
 
-        let precision = job.precision.unwrap_or(Precision::Int8);
-        let recognizer = original.recognizer(precision)?;
-        let (rate, all) = (recognizer.rate(), train.iter_mut().chain(&mut valid).collect());
+        let all = train.iter_mut().chain(&mut valid).collect();
         let renamed = languages::assign(all, &original.told_languages(), &*recognizer, on_event);
-        let before = Hearing::new(&*recognizer, &valid, tuning.style);
+        let mut before = Hearing::new(&*recognizer, &valid, tuning.style);
         let [words, characters] = before.rates();
         note(format!("Before training: {words:.1}% word errors and {characters:.1}% character errors."));
+        let (real, real_error) = (valid.len(), before.error());
+        if let Some(own) = &supplement
+            && let Some((rehearsals, hearing)) =
+                own.needed_rehearsals([&train, &valid], job, (&recipe.data, tuning.style), &*recognizer)?
+        {
+            note(format!(
+                "--valid lacks the words that the model misses in the text, so {} new recordings of that also judge \
+                 each epoch.",
+                rehearsals.len()
+            ));
+            valid.extend(rehearsals);
+            before.append(hearing);
+        }
         let heard = hear_bare(&train, &script, tuning.style, &*recognizer, note);
         drop(recognizer);
         let texts = [(&train, &heard), (&valid, &before.texts)]
@@ -82,18 +105,18 @@ impl<'a> FinetuneTask<'a> {
             precision,
             revision: Revision {
                 characters: &characters,
-                languages: &languages::afterwards(original.languages(), &train, before.error()),
+                languages: &languages::afterwards(original.languages(), &train, real_error),
                 renamed: &renamed,
                 texts: &texts[0],
             },
         })?;
         let problems = spell(&mut train, &texts[0], &model, rate);
-        let unlearnable = spell(&mut valid, &texts[1], &model, rate).len();
+        spell(&mut valid, &texts[1], &model, rate);
+        let unlearnable = valid[..real].iter().filter(|item| item.tokens.is_none()).count();
         if unlearnable > 0 {
             on_event(Event::Warning(format!(
-                "{}: the model cannot write {unlearnable} of {} transcripts, which count in its errors but not in its loss",
+                "{}: the model cannot write {unlearnable} of {real} transcripts, which count in its errors but not in its loss",
                 job.valid.display(),
-                valid.len()
             )));
         }
         leave_out(&mut selection, &problems, path)?;
@@ -124,8 +147,6 @@ impl<'a> FinetuneTask<'a> {
             ("--init", fingerprint(model.digest()?)),
         ];
         fingerprints.extend(supplement.iter().flat_map(|own| own.fingerprints.clone()));
-        let noises = recipe.augment.noise.as_ref().map(|noise| Noises::load(noise, rate, job.allow_commands));
-        let noises = noises.transpose()?;
         let task = Self {
             recipe: FinetuneRecipe { tuning, ..recipe.clone() },
             original,
@@ -135,6 +156,7 @@ impl<'a> FinetuneTask<'a> {
             train,
             supplement,
             valid,
+            real,
             before,
             noises,
             fingerprints,
