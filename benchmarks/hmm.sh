@@ -22,7 +22,7 @@ score() {
 
 compare() {
     for set in $sets; do
-        echo "$1 against $2, $set: $("$otolith" score "$data/$set" "$work/$1.$set" --compare "$work/$2.$set" --json)"
+        echo "$1 $2 $set $("$otolith" score "$data/$set" "$work/$1.$set" --compare "$work/$2.$set" | grep '^Second')"
     done
 }
 
