@@ -46,9 +46,9 @@ def main() -> None:
                 "epochs": args.epochs,
                 "work": Path(scratch, "peer"),
             }
-            peer = json.loads(
-                subprocess.check_output([word.format(**names) for word in shlex.split(args.peer)])
-            )
+            printed = subprocess.check_output([word.format(**names) for word in shlex.split(args.peer)])
+            # ESPnet prints notices as it is imported.
+            peer = json.loads(printed.splitlines()[-1])
             report["peer_audio_seconds_per_second"] = peer["audio_seconds_per_second"]
             report["peer_peak_mb"] = peer["peak_rss_mib"]
             report["speedup"] = round(speed / peer["audio_seconds_per_second"], 2)
