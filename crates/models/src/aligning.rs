@@ -96,7 +96,9 @@ impl Placer {
                 _ => return Ok(Err("cannot align: it was trained without CTC; choose a model that has it")),
             },
             "whisper" => return Ok(Err(WHISPER_REFUSAL)),
-            _ => return Ok(Err("cannot align: it is not a CTC, a TDT or an HMM recogniser; choose parakeet")),
+            _ => {
+                return Ok(Err("cannot align: it is not a CTC, a TDT or an HMM recogniser; choose parakeet"));
+            }
         };
         Ok(Ok(Self { speller: Speller::new(model.vocabulary(), model.blank()), model }))
     }

@@ -19,7 +19,8 @@ fn clips() -> [Vec<f32>; 3] {
 fn some_frames_of_a_batch_are_what_each_clip_gives_alone() {
     let network = Parameters::default().completed(0, network).unwrap().build(&FORM, network).unwrap();
     let (clips, wanted) = (clips(), vec![0, 3, 8, 9, 10, 16]);
-    let alone = clips.iter().map(|clip| HostMatrix::new(network.forward(&[clip], (0..clip.len() / 4).collect())));
+    let alone =
+        clips.iter().map(|clip| HostMatrix::new(network.forward(&[clip], (0..clip.len() / 4).collect())));
     let alone: Vec<_> = alone.flat_map(|logits| logits.values().to_vec()).collect();
     let together = HostMatrix::new(network.forward(&clips.each_ref().map(Vec::as_slice), wanted.clone()));
     for (row, frame) in together.rows().zip(wanted) {
@@ -32,7 +33,8 @@ fn the_gradient_matches_finite_differences() {
     let (parameters, clips) = (Parameters::default().completed(0, network).unwrap(), clips());
     let pass = |parameters: &Parameters| {
         let loss = |weights: Weights| {
-            let logits = network(weights)?.forward(&clips.each_ref().map(Vec::as_slice), vec![1, 4, 7, 9, 12]);
+            let logits =
+                network(weights)?.forward(&clips.each_ref().map(Vec::as_slice), vec![1, 4, 7, 9, 12]);
             let loss = cross_entropy(logits, &[0, 4, 2, 1, 3], 0.0);
             Ok((loss.surrogate, loss.value))
         };
