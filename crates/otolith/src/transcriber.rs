@@ -117,7 +117,7 @@ pub fn set_threads(threads: NonZeroUsize) -> bool {
 pub struct Transcriber {
     pub(crate) model: Box<dyn Recognizer>,
     pub(crate) settings: pipeline::Settings,
-    /// Whether it is a hidden Markov model, which has a language model of its own, and weighs any otherwise.
+    /// Whether it is a hidden Markov model, whose language model is weighed on a scale of its own.
     pub(crate) is_hmm: bool,
 }
 

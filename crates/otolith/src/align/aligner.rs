@@ -23,7 +23,8 @@ const DEFAULT_MODEL: &str = "parakeet";
 /// The options of `otolith align`, under the same names.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// A CTC, a TDT or a hidden Markov model, named as for [transcription](crate::Options::model). The default is `parakeet`.
+    /// A CTC, a TDT or a hidden Markov model, named as for [transcription](crate::Options::model). The default
+    /// is `parakeet`.
     pub model: Option<String>,
     /// The default is int8.
     pub precision: Option<Precision>,

@@ -8,11 +8,11 @@ use std::ops::Range;
 use otolith_models::Recognizer;
 use otolith_models::aligning::Placement;
 use otolith_models::hmm::{ForcedWord, Hmm};
-use otolith_search::forced;
 use otolith_text::Word;
 
 use super::alignment::{AlignedWord, DOUBTFUL, Untranscribed};
 use super::batch::{Hearing, Timer};
+use super::candidates::Landmarks;
 use super::draft::{LEAST_AGREEMENT, check_alphabet};
 use super::excerpts::Rereader;
 use super::gap::untranscribed;
@@ -23,10 +23,6 @@ use crate::pipeline::source::Error;
 const WINDOW: f64 = 30.0;
 /// The end of a window, where a word may be cut or the path may be about to change its mind.
 const UNSURE: f64 = 5.0;
-/// The words that a window may hold or pass over.
-const WORDS: usize = 300;
-/// Those of them that come before an anchor, when one shows that a long passage was left out.
-const BEFORE_ANCHOR: usize = 150;
 /// The seconds of a pause that a window starts with.
 const LEAD: f64 = 0.3;
 
@@ -74,32 +70,30 @@ impl<'a> Forcer<'a> {
         text: &[&Word],
         bounds: Range<f64>,
     ) -> Result<Vec<ForcedWord>, Error> {
-        let anchors = forced::anchors(&words::terms(text.iter().copied()), &words::terms(&hearing.words));
+        let landmarks = Landmarks::new(text, &hearing.words);
         let (mut placed, mut start, mut next) = (Vec::new(), bounds.start, 0);
         while next < text.len() {
             let is_last = bounds.end - start <= WINDOW + UNSURE;
             let end = if is_last { bounds.end } else { start + WINDOW };
-            let anchor =
-                anchors.iter().find(|anchor| (start..end).contains(&hearing.words[anchor.heard].start));
-            next = next.max(anchor.map_or(0, |anchor| anchor.text.saturating_sub(BEFORE_ANCHOR)));
-            let words: Vec<_> = text[next..].iter().take(WORDS).map(|word| &word.word[..]).collect();
+            let offered = landmarks.candidates(start..end, next..text.len());
+            let words: Vec<_> = offered.iter().map(|index| &text[*index].word[..]).collect();
             let mut found = self.model.force(&self.audio.read(hearing, &[start..end])?, &words, is_last);
-            found.iter_mut().for_each(|word| shift(word, next, start));
+            found.iter_mut().for_each(|word| shift(word, &offered, start));
             if is_last {
                 placed.extend(found);
                 break;
             }
             let (kept, resumed) = split(&found, end - UNSURE);
             placed.extend(found.drain(..kept));
-            (start, next) =
-                (resumed.max(start + LEAD), placed.last().map_or(next, |last| next.max(last.index + 1)));
+            (start, next) = (resumed.max(start + LEAD), placed.last().map_or(next, |last| last.index + 1));
         }
         Ok(placed)
     }
 }
 
-fn shift(word: &mut ForcedWord, words: usize, seconds: f64) {
-    word.index += words;
+/// From a window's words and seconds to those of the recording.
+fn shift(word: &mut ForcedWord, offered: &[usize], seconds: f64) {
+    word.index = offered[word.index];
     word.place = Placement { start: word.place.start + seconds, end: word.place.end + seconds, ..word.place };
     word.phones.iter_mut().for_each(|own| (own.start, own.end) = (own.start + seconds, own.end + seconds));
 }

@@ -20,6 +20,7 @@
 mod aligner;
 mod alignment;
 mod batch;
+mod candidates;
 mod corpus;
 mod cuts;
 mod draft;
