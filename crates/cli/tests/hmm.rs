@@ -203,9 +203,9 @@ fn long_recordings_lose_no_words_and_silence_has_none() {
     let heard = project.run("transcribe long.wav -m gmm", 0).0;
     assert_eq!(heard.split_whitespace().collect::<Vec<_>>(), said);
 
-    // The text starts with more unspoken words than a window holds, and has some more in the middle.
-    let text =
-        ["nine ".repeat(400), said[..21].join(" "), "nine nine nine nine".into(), said[21..].join(" ")];
+    // Unspoken passages at the start, in the middle and near the end, most with more words than a window holds.
+    let passages = [(0..21, 400), (21..63, 4), (63..138, 400), (138..said.len(), 400)];
+    let text = passages.map(|(words, before)| "nine ".repeat(before) + &said[words].join(" "));
     project.write("long.txt", text.join("\n"));
     let aligned = json_lines(&project.run("align long.wav long.txt -m gmm -f json", 0).0).remove(0);
     let spoken: Vec<_> = words_of(&aligned).into_iter().filter(|word| word["unspoken"] != true).collect();
@@ -227,6 +227,28 @@ fn long_recordings_lose_no_words_and_silence_has_none() {
         3
     );
     project.fails("align zeros.wav long.txt -m gmm", 1, "no speech");
+}
+
+#[test]
+fn a_slam_does_not_drown_the_speech_before_it() {
+    let (project, mut rng) = (Project::trained(), fastrand::Rng::with_seed(0));
+    let slam = (0..RATE / 7).map(|_| rng.i16(-30_000..30_000));
+    let speech = samples(5).into_iter().map(|sample| sample / 40);
+    project.write_audio("slam.wav", &speech.chain(slam).collect::<Vec<_>>());
+    let heard = project.run("transcribe slam.wav -m gmm", 0).0;
+    assert!(heard.starts_with(CARDS[4]), "{heard}");
+}
+
+#[test]
+fn a_shortened_run_shares_its_passes_among_the_stages() {
+    let project = Project::new();
+    for (epochs, stages) in
+        [(7, &["1 to 7"][..]), (14, &["1 to 8", "9 to 14"]), (20, &["1 to 8", "15 to 20"])]
+    {
+        project.run(&format!("train gmm-hmm {DATA} -o {epochs} --epochs {epochs}"), 0);
+        let report = String::from_utf8(project.read(&format!("{epochs}/report.html"))).unwrap();
+        assert!(stages.iter().all(|range| report.contains(range)), "{epochs}");
+    }
 }
 
 #[test]
@@ -309,4 +331,7 @@ fn a_damaged_model_is_named() {
         project.write(&path, String::from_utf8(project.read(&path)).unwrap().replace(old, new));
         project.fails("transcribe cards -m gmm", 1, name);
     }
+    let project = Project::trained();
+    project.write("gmm/lexicon.txt", b"CAF\xc9 K AA1 F EY1\n");
+    project.fails("transcribe cards -m gmm", 1, "lexicon.txt: it is not UTF-8");
 }

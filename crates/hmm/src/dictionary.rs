@@ -114,10 +114,13 @@ impl Dictionary {
         let is_listed = |word: &str| self.lexicon().is_some_and(|own| !own.pronunciations(word).is_empty());
         let mut words = Vec::new();
         for word in lm::words(text) {
-            if is_listed(word) || word.starts_with(['<', '[']) && word.ends_with(['>', ']']) {
+            // An abbreviation keeps its full stop before a comma.
+            let shortened = word.trim_matches(|c| is_punctuation(c) && !".'’".contains(c));
+            if word.starts_with(['<', '[']) && word.ends_with(['>', ']']) {
                 words.push(word);
-            } else if is_listed(bare(word)) {
-                words.push(bare(word));
+            } else if let Some(listed) = [word, shortened, bare(word)].into_iter().find(|own| is_listed(own))
+            {
+                words.push(listed);
             } else {
                 words.extend(word.split(['-', '–', '—']).map(bare).filter(|part| !part.is_empty()));
             }
@@ -131,8 +134,12 @@ impl Dictionary {
     }
 }
 
-/// A word without the punctuation around it. The marks that follow a letter in many scripts are not that.
+/// The marks that follow a letter in many scripts are not punctuation.
+fn is_punctuation(c: char) -> bool {
+    c.is_ascii_punctuation() || "¡¿«»‹›‘’‚“”„…।॥。、，！？：；・（）《》〈〉「」『』【】،؛؟۔".contains(c)
+}
+
+/// A word without the punctuation around it.
 fn bare(word: &str) -> &str {
-    let is_punctuation = |c: char| c.is_ascii_punctuation() || "¡¿«»‘’“”„…।。、，！？：；،؟".contains(c);
     word.trim_matches(is_punctuation)
 }

@@ -11,6 +11,11 @@ const NAMES: [&str; 3] = ["normalize.mean", "normalize.std", "normalize.pause"];
 const NOTHING: f32 = -5.0;
 /// Speech is within this of the level that so many of a clip's frames reach.
 const SPEECH: (f32, usize) = (7.0, 10);
+/// Sound is this far above the background.
+const SOUND: f32 = 3.0;
+/// A peak this far above the level that such a share of the sound reaches is a knock or a slam. That of speech is
+/// within about 2.
+const BURST: (f32, f32) = (3.5, 0.15);
 /// The frames on each side whose speech makes the mean.
 const REACH: usize = 400;
 /// The frames' worth of the whole clip's mean that is mixed with theirs.
@@ -68,12 +73,12 @@ impl Frontend {
         let mut own = Self::untrained(features);
         let [mut speech, mut sound, mut background] = [(); 3].map(|()| Moments::new(own.width()));
         for clip in clips.iter().map(AsRef::as_ref) {
-            own.chosen(clip, &own.speech(&own.levels(clip))).for_each(|frame| speech.add(frame));
+            own.chosen(clip, &find_speech(&own.levels(clip))).for_each(|frame| speech.add(frame));
         }
         own.mean = speech.mean();
         for clip in clips.iter().map(AsRef::as_ref) {
             let (levels, centred) = (own.levels(clip), own.centred(clip));
-            let floor = level_at(&levels, |count| ((1.0 - BACKGROUND) * count as f32) as usize);
+            let floor = level_reached_by(&levels, 1.0 - BACKGROUND);
             for (frame, level) in centred.chunks_exact(own.width()).zip(levels).filter(|own| own.1 > NOTHING)
             {
                 sound.add(frame);
@@ -118,8 +123,7 @@ impl Frontend {
     /// Whether each of a clip's frames is much nearer to its background than to its peak.
     pub fn quiet(&self, frames: &[f32]) -> Vec<bool> {
         let levels = self.levels(frames);
-        let [peak, floor] =
-            [0.05, 0.95].map(|share| level_at(&levels, |count| (share * count as f32) as usize));
+        let [peak, floor] = [0.05, 0.95].map(|share| level_reached_by(&levels, share));
         levels.into_iter().map(|level| level < floor + 0.2 * (peak - floor)).collect()
     }
 
@@ -132,17 +136,12 @@ impl Frontend {
         frames.chunks_exact(self.width()).map(|frame| self.level(frame)).collect()
     }
 
-    fn speech(&self, levels: &[f32]) -> Vec<bool> {
-        let least = level_at(levels, |_| SPEECH.1) - SPEECH.0;
-        levels.iter().map(|level| *level > least.max(NOTHING)).collect()
-    }
-
     fn chosen<'a>(&self, frames: &'a [f32], is_chosen: &'a [bool]) -> impl Iterator<Item = &'a [f32]> {
         frames.chunks_exact(self.width()).zip(is_chosen).filter(|own| *own.1).map(|own| own.0)
     }
 
     fn centred(&self, statics: &[f32]) -> Vec<f32> {
-        let (width, is_speech) = (self.width(), self.speech(&self.levels(statics)));
+        let (width, is_speech) = (self.width(), find_speech(&self.levels(statics)));
         let mut whole = Moments::new(width);
         self.chosen(statics, &is_speech).for_each(|frame| whole.add(frame));
         let mut sums: Vec<_> = whole.mean().into_iter().map(|mean| f64::from(CLIP_FRAMES * mean)).collect();
@@ -167,6 +166,23 @@ impl Frontend {
         }
         frames
     }
+}
+
+/// Whether each frame is near the clip's peak. A burst is no such peak, or the speech beside it would be lost.
+fn find_speech(levels: &[f32]) -> Vec<bool> {
+    let only =
+        |is_kept: &dyn Fn(f32) -> bool| Vec::from_iter(levels.iter().copied().filter(|own| is_kept(*own)));
+    let peak = |levels: &[f32]| level_at(levels, |_| SPEECH.1);
+    let least_sound = level_reached_by(levels, 1.0 - BACKGROUND) + SOUND;
+    let loud = level_reached_by(&only(&|level| level > least_sound), BURST.1).max(least_sound);
+    let most = if peak(levels) > loud + BURST.0 { loud + BURST.0 / 2.0 } else { f32::INFINITY };
+    let least = (peak(&only(&|level| level <= most)) - SPEECH.0).max(NOTHING);
+    levels.iter().map(|level| *level > least && *level <= most).collect()
+}
+
+/// The level that a share of the frames reach, of those with any sound.
+fn level_reached_by(levels: &[f32], share: f32) -> f32 {
+    level_at(levels, |count| (share * count as f32) as usize)
 }
 
 /// The level at a rank from the loudest, given how many frames have any sound.

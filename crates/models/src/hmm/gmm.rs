@@ -25,8 +25,9 @@ impl Gmm {
         });
         let (projection, sizes, weights, means, variances) =
             (projection?, sizes?, weights?, means?, variances?);
-        let shape =
-            <[usize; 3]>::try_from(projection.shape()).ok().filter(|own| own[1] % 2 == 1 && own[2] == inputs);
+        let shape = <[usize; 3]>::try_from(projection.shape())
+            .ok()
+            .filter(|own| own[0] > 0 && own[1] % 2 == 1 && own[2] == inputs);
         let shape = shape.ok_or_else(|| {
             format!("projection is {:?}, which does not fit the features", projection.shape())
         })?;

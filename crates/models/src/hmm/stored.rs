@@ -57,7 +57,10 @@ impl Stored {
         let config: Config = folder::read(path, CONFIG, trained::parse)?;
         let blame = |name| move |problem| Error::Config { path: path.join(name), problem };
         let States { phones, topology } = folder::read_json(path, STATES)?;
-        let parse = |bytes: &[u8]| Lexicon::parse(&String::from_utf8_lossy(bytes)).map(Arc::new);
+        let parse = |bytes: &[u8]| {
+            let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it in that encoding")?;
+            Lexicon::parse(text).map(Arc::new).map_err(|error| error.to_string())
+        };
         let lexicon = config.has_lexicon.then(|| folder::read(path, LEXICON, parse)).transpose()?;
         let dictionary = Dictionary::new(phones, lexicon).map_err(blame(if config.has_lexicon {
             LEXICON

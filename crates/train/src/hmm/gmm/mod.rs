@@ -36,6 +36,8 @@ struct Run<'a> {
     progress: Progress,
     /// When the elapsed time was last brought up to date.
     clock: Instant,
+    /// The seconds that the latest passes took, each with its validation.
+    pace: Option<f64>,
 }
 
 pub(crate) fn train(
@@ -79,7 +81,8 @@ pub(crate) fn train(
         augment.speeds.len() as f64 * material.train.seconds() / features.hop_seconds(),
     );
     let learner = Learner { material: &material, recipe };
-    Run { job, learner, folder, on_event, schedule, progress, clock: started }.go_on(model)
+    let pace = progress.history.last().map(|last| last.seconds);
+    Run { job, learner, folder, on_event, schedule, progress, clock: started, pace }.go_on(model)
 }
 
 impl Run<'_> {
@@ -93,7 +96,7 @@ impl Run<'_> {
             self.tick();
             let (started, (new, tally)) = (self.clock, self.learn(&model, pass)?);
             model = new;
-            self.validate(&model, pass, tally, started.elapsed().as_secs_f64())?;
+            self.validate(&model, pass, tally, started)?;
             if saved.elapsed().as_secs_f64() >= CHECKPOINT_SECONDS {
                 checkpoint::write(&self.folder, &self.progress, &model)?;
                 saved = Instant::now();
@@ -109,14 +112,12 @@ impl Run<'_> {
 
     /// The schedule, with as many passes as the job asks for and the clock allows.
     fn plan(&self) -> Schedule {
-        let Progress { history, elapsed, .. } = &self.progress;
+        let Progress { stages, elapsed, .. } = &self.progress;
         let asked = self.job.epochs.map_or(self.schedule.total(), usize::from);
-        let allowed = self.job.max_minutes.filter(|_| !history.is_empty()).map_or(usize::MAX, |minutes| {
-            let each = elapsed / (history.len() + 1) as f64;
-            (history.len() as f64 + ((60.0 * minutes - elapsed) / each - RESERVE).max(0.0)) as usize
+        let allowed = self.job.max_minutes.zip(self.pace).map_or(usize::MAX, |(minutes, pace)| {
+            stages.len().saturating_add(((60.0 * minutes - elapsed) / pace - RESERVE) as usize)
         });
-        let total = asked.min(allowed);
-        self.schedule.fitted(total)
+        self.schedule.fitted(asked.min(allowed), stages)
     }
 
     fn learn(&self, model: &Model, pass: Pass) -> Result<(Model, Tally), Error> {
@@ -151,8 +152,8 @@ impl Run<'_> {
         }
     }
 
-    fn validate(&mut self, model: &Model, pass: Pass, tally: Tally, seconds: f64) -> Result<(), Error> {
-        let material = self.learner.material;
+    fn validate(&mut self, model: &Model, pass: Pass, tally: Tally, started: Instant) -> Result<(), Error> {
+        let (material, seconds) = (self.learner.material, started.elapsed().as_secs_f64());
         let sample = material.valid.sample(VALIDATION.0);
         let counts = Judge::new(material, &self.stored(model))?.errors(&sample, VALIDATION.1)?;
         let error = counts.error_rate().unwrap_or_default();
@@ -180,6 +181,8 @@ impl Run<'_> {
         self.progress.stages.push(pass.stage);
         self.progress.history.push(epoch.clone());
         self.tick();
+        let taken = started.elapsed().as_secs_f64();
+        self.pace = Some(self.pace.map_or(taken, |pace| pace.midpoint(taken)));
         let progress = (epoch.epoch as f64 / self.plan().total() as f64).min(1.0);
         (self.on_event)(Event::Step { epoch: epoch.epoch, progress, loss: epoch.train_loss });
         (self.on_event)(Event::Epoch(epoch));

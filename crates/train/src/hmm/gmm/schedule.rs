@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::recipe::GmmRecipe;
 
-/// A run that is cut short leaves out its last stages, rather than give each fewer passes than this.
+/// A run that is cut short leaves out its last stages, unless those to come get so many passes each on average.
 const FEWEST_PASSES: usize = 5;
 /// The share of a stage in which Gaussians are split.
 const GROWING: f64 = 0.75;
@@ -72,19 +72,25 @@ impl Schedule {
         self.passes.iter().sum()
     }
 
-    /// The same stages in proportion, with so many passes in all.
-    pub fn fitted(&self, total: usize) -> Self {
-        if total == self.total() {
-            return Self { ..*self };
+    /// With so many passes in all, given the stage of each that has been made. The stage under way and those to come
+    /// share the rest in proportion.
+    pub fn fitted(&self, total: usize, made: &[Stage]) -> Self {
+        let current = made.last().copied().unwrap_or_default() as usize;
+        let mut passes = Stage::ALL.map(|stage| made.iter().filter(|own| **own == stage).count());
+        let (left, shared) =
+            (total.saturating_sub(made.len()), total.saturating_sub(passes[..current].iter().sum()));
+        for end in (current + 1..=passes.len()).rev() {
+            let (shares, later) = (&self.passes[current..end], &self.passes[current + 1..end]);
+            let (all, wanted) = (shares.iter().sum::<usize>().max(1), later.iter().sum::<usize>());
+            let granted = (shared.saturating_mul(wanted) / all).min(left);
+            if granted >= wanted.min(FEWEST_PASSES * later.iter().filter(|own| **own > 0).count()) {
+                for (own, share) in passes[current + 1..].iter_mut().zip(later) {
+                    *own = share.saturating_mul(granted) / wanted.max(1);
+                }
+                break;
+            }
         }
-        let mut shares = self.passes;
-        shares
-            .iter_mut()
-            .filter(|own| **own > 0)
-            .skip((total / FEWEST_PASSES).max(1))
-            .for_each(|own| *own = 0);
-        let mut passes = shares.map(|own| own.saturating_mul(total) / shares.iter().sum::<usize>());
-        passes[0] = (total - passes[1] - passes[2]).max(1);
+        passes[current] += left - passes[current + 1..].iter().sum::<usize>();
         Self { passes, ..*self }
     }
 
