@@ -14,7 +14,7 @@ use self::findings::Findings;
 use self::job::Job;
 use crate::choice::one_of;
 use crate::console::UsageError;
-use crate::protected::Protected;
+use crate::protected::{Protected, model_files};
 use crate::transcribe::output::{Output, choose_format};
 use crate::transcribe::progress::{self, Progress};
 use crate::transcribe::{PRECISIONS, print_failure};
@@ -153,7 +153,12 @@ fn open_output(args: &Args, job: &Job) -> Result<Option<Output>> {
             _ => {}
         }
     }
-    let inputs: Vec<_> = [&args.input].into_iter().chain(&args.text_file).cloned().collect();
+    let inputs: Vec<_> = [&args.input]
+        .into_iter()
+        .chain(&args.text_file)
+        .cloned()
+        .chain(model_files(args.model.as_ref()))
+        .collect();
     let protected = Protected::new(&inputs, &job.recordings);
     let mut output = Output::open(args.output.as_deref(), args.format, &job.recordings, &protected)?;
     if job.has_refusals {

@@ -10,6 +10,27 @@ use crate::console::UsageError;
 
 const KALDI_TABLES: [&str; 7] = ["wav.scp", "segments", "text", "utt2spk", "spk2utt", "utt2lang", "utt2dur"];
 
+/// Other files in a model's folder, such as earlier transcripts, may be written over.
+const MODEL_FILES: [&str; 10] = [
+    "config.json",
+    "model.safetensors",
+    "tokens.json",
+    "tokenizer.json",
+    "vocab.json",
+    "front_end.json",
+    "front_end.safetensors",
+    "states.json",
+    "lexicon.txt",
+    "lm.arpa",
+];
+
+/// What a recogniser is made of, if its name is that of a folder or a file.
+pub fn model_files(model: Option<&String>) -> impl Iterator<Item = PathBuf> {
+    model.into_iter().flat_map(|model| {
+        MODEL_FILES.map(|name| Path::new(model).join(name)).into_iter().chain([model.into()])
+    })
+}
+
 pub struct Protected<'a> {
     inputs: &'a [PathBuf],
     recordings: &'a [Recording],

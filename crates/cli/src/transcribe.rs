@@ -15,7 +15,7 @@ use otolith::{ChannelMode, Event, Format, Options, input, lm};
 use crate::arrays;
 use crate::choice::one_of;
 use crate::console::{self, UsageError};
-use crate::protected::Protected;
+use crate::protected::{Protected, model_files};
 use output::Output;
 use progress::Progress;
 pub use recognition::PRECISIONS;
@@ -110,7 +110,9 @@ pub fn run(args: Args) -> Result<()> {
     };
     // A language model that cannot be found is reported when it is loaded.
     let lm_files = options.lm.iter().flat_map(|path| lm::files(path).unwrap_or_default());
-    let read: Vec<_> = args.inputs.into_iter().chain(options.hotwords.clone()).chain(lm_files).collect();
+    let others =
+        options.hotwords.clone().into_iter().chain(lm_files).chain(model_files(options.model.as_ref()));
+    let read: Vec<_> = args.inputs.into_iter().chain(others).collect();
     let protected = Protected::new(&read, &recordings);
     let mut output = Output::open(args.output.as_deref(), args.format, &recordings, &protected)?;
     if failures > 0 {

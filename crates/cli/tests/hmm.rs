@@ -171,6 +171,8 @@ fn language_models_replace_or_rescore_its_own() {
     project.write("text.txt", CARDS.join("\n").to_uppercase() + "\nNINE OF DIAMONDS\n");
     project.run("lm train text.txt --order 2 -o upper.arpa", 0);
     assert_eq!(project.transcribe("-m gmm --lm upper.arpa"), transcripts().to_uppercase());
+    let warning = project.run("transcribe cards -m gmm --lm upper.arpa", 0).1;
+    assert!(warning.contains("lacks 1 words") && warning.contains("DIAMONDS"), "{warning}");
     assert_eq!(project.transcribe("-m gmm --lm upper.arpa --lm-rescore"), transcripts());
     project.run("train lstm-lm --train text.txt --valid text.txt -o lstm --epochs 2 --set model.width=16", 0);
     assert_eq!(project.transcribe("-m gmm --lm lstm"), transcripts());
@@ -299,6 +301,8 @@ fn what_cannot_work_is_refused() {
         ("transcribe cards -m gmm --unknown-penalty 1", "is for --lm-rescore"),
         ("transcribe cards -m gmm --ctc-weight 0.5", "has no CTC"),
         ("transcribe cards -m gmm --translate", "cannot translate"),
+        ("transcribe cards -m gmm -o gmm/lexicon.txt", "is one of the inputs"),
+        ("align cards -m gmm -o gmm/states.json", "is one of the inputs"),
         ("align cards -m gmm --phones -f srt", "--phones is for --format ctm"),
         ("train dnn-hmm DATA", "train gmm-hmm first"),
         ("train dnn-hmm DATA --init gmm --set features.hop_ms=20", "must be those of the --init model"),

@@ -109,6 +109,10 @@ impl Recognizer for Fronted {
         self.recognizer.check(task)
     }
 
+    fn caveat(&self, task: &Task) -> Option<String> {
+        self.recognizer.caveat(task)
+    }
+
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
         self.recognizer.recognize(clips, task)
     }

@@ -199,6 +199,11 @@ pub trait Recognizer: Send + Sync {
     /// Why it cannot do a task, worded to follow the model's name.
     fn check(&self, task: &Task) -> Result<(), String>;
 
+    /// The part of a [checked](Self::check) task that it leaves undone, if any.
+    fn caveat(&self, _: &Task) -> Option<String> {
+        None
+    }
+
     /// Does a task that it has [checked](Self::check) on clips of up to 30 s. A clip's result does
     /// not depend on the others.
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard>;

@@ -183,6 +183,11 @@ impl Transcriber {
         Ok(Self { model, settings: pipeline::Settings { channels, front_end, diarizer, task }, is_hmm })
     }
 
+    /// What the model cannot do of what its options ask, though it works with them.
+    pub fn caveat(&self) -> Option<String> {
+        self.model.caveat(&self.settings.task)
+    }
+
     /// What it does with several channels. A model with a front end of its own takes them for an array.
     pub fn channels(&self) -> ChannelMode {
         self.settings.channels

@@ -106,5 +106,9 @@ impl Recognition {
 
 /// Loads a transcriber, and reports the slow steps unless it is to be `quiet`.
 pub fn load(options: Options, quiet: bool) -> Result<Transcriber, otolith::Error> {
-    Transcriber::with_status(options, super::progress::loading(quiet))
+    let transcriber = Transcriber::with_status(options, super::progress::loading(quiet))?;
+    if let Some(caveat) = transcriber.caveat().filter(|_| !quiet) {
+        crate::console::note(format_args!("warning: {caveat}"));
+    }
+    Ok(transcriber)
 }

@@ -1,5 +1,6 @@
 //! A hidden Markov model as a [`Recognizer`].
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use otolith_hmm::{Decoder, Hypothesis, Settings};
@@ -18,6 +19,8 @@ const MAX_BEAM: usize = 1000;
 const RESCORED: usize = 100;
 /// The least share of a language model's probability that must fall on words of the lexicon.
 const LEAST_COVERAGE: f32 = 0.5;
+/// The most words that a message lists.
+const LISTED: usize = 10;
 /// Frames do not know how long their clip is, so pieces need not be as short as a corpus of commands has them.
 const SHORTEST_LIMIT: f64 = 10.0;
 const LONGEST_LIMIT: f64 = 30.0;
@@ -151,6 +154,23 @@ impl Recognizer for Hmm {
                 "writes no word that the --lm knows; give one of its language",
             ),
         ])
+    }
+
+    fn caveat(&self, task: &Task) -> Option<String> {
+        let Prepared { given: Some((lm, false)), decoder, .. } = &*self.prepare(task) else { return None };
+        let known: HashSet<&str> = decoder.words().iter().map(|word| &**word).collect();
+        let mut lacking: Vec<_> = lm.vocabulary().filter(|(word, _)| !known.contains(word)).collect();
+        lacking.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
+        let listed: Vec<_> = lacking.iter().take(LISTED).map(|(word, _)| *word).collect();
+        (!lacking.is_empty()).then(|| {
+            format!(
+                "the model's lexicon.txt lacks {} words of the --lm, with {:.1}% of its probability, so they are never \
+                 written; the most common are {}",
+                lacking.len(),
+                100.0 * (1.0 - decoder.coverage()),
+                listed.join(", ")
+            )
+        })
     }
 
     fn recognize(&self, clips: &[&[f32]], task: &Task) -> Vec<Heard> {
